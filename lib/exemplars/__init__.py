@@ -1,0 +1,55 @@
+"""Example-based explainers, and the metrics that judge them.
+
+Names load on first use, so that `exemplars.anchors` and the command line start without torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from exemplars import metrics, plots
+    from exemplars.errors import InputError
+    from exemplars.experiments import Settings, Study, evaluate
+    from exemplars.explainers import EXPLAINERS, Explainer
+    from exemplars.models import Trained, fit, wrap
+    from exemplars.ranking import top_n
+
+__all__ = [
+    "EXPLAINERS",
+    "Explainer",
+    "InputError",
+    "Settings",
+    "Study",
+    "Trained",
+    "evaluate",
+    "fit",
+    "metrics",
+    "plots",
+    "top_n",
+    "wrap",
+]
+
+_HOMES = {
+    "EXPLAINERS": "explainers",
+    "Explainer": "explainers",
+    "InputError": "errors",
+    "Settings": "experiments",
+    "Study": "experiments",
+    "Trained": "models",
+    "evaluate": "experiments",
+    "fit": "models",
+    "top_n": "ranking",
+    "wrap": "models",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"exemplars.{_HOMES[name]}"), name)
+    if name in __all__:
+        return import_module(f"exemplars.{name}")
+    raise AttributeError(f"module 'exemplars' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

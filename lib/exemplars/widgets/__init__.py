@@ -1,0 +1,1 @@
+"""The interactive explorers of notebooks 08 and 10."""
