@@ -1,6 +1,24 @@
 """Labelled data: the sets that the notebooks use, and the shape they share."""
 
-from exemplars.datasets.adult import load_adult
-from exemplars.datasets.dataset import Dataset, picture, split
+from pathlib import Path
 
-__all__ = ["Dataset", "load_adult", "picture", "split"]
+from exemplars.datasets.adult import load_adult
+from exemplars.datasets.bundled import cats_dogs, sms
+from exemplars.datasets.dataset import Dataset, picture, split
+from exemplars.datasets.photographs import dog_fish, koh_liang
+from exemplars.datasets.rules import BREAKERS, RULES, plant_rule
+from exemplars.errors import check_choice
+
+__all__ = ["DATASETS", "RULES", "Dataset", "load", "load_adult", "picture", "split"]
+
+_BUNDLED = {"cats-dogs": cats_dogs, "sms": sms}
+_FROM_PATH = {"dog-fish": dog_fish, "koh-liang": koh_liang}
+DATASETS = (*_BUNDLED, *_FROM_PATH, *RULES)
+
+
+def load(name: str, seed: int = 0, path: str | Path | None = None, breakers: float = BREAKERS) -> Dataset:
+    """A data set by name, split by `seed`. `path` is the folder of `dog-fish` or the file of `koh-liang`."""
+    check_choice(name, DATASETS, "data set")
+    if name in RULES:
+        return plant_rule(name, seed, breakers)
+    return _BUNDLED[name](seed) if name in _BUNDLED else _FROM_PATH[name](seed, path)

@@ -1,0 +1,65 @@
+"""The paper's three labelling rules (§4.3), planted in the SMS messages."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from exemplars.datasets.bundled import french_messages, sms
+from exemplars.datasets.dataset import Dataset
+
+HAM, SPAM = 0, 1
+BREAKERS = 0.1
+
+
+@dataclass(frozen=True)
+class Rule:
+    """condition(x) implies label."""
+
+    wording: str
+    condition: Callable[[str], bool]
+    label: int
+
+
+@cache
+def _french() -> frozenset[str]:
+    return frozenset(french_messages())
+
+
+RULES = {
+    "sms-rule1": Rule("French messages are spam", lambda text: text in _french(), SPAM),
+    "sms-rule2": Rule("messages under 30 characters with a '?' are spam", lambda t: len(t) < 30 and "?" in t, SPAM),
+    "sms-rule3": Rule("messages with four digits in a row are ham", lambda t: bool(re.search("[0-9]{4}", t)), HAM),
+}
+
+
+def plant_rule(name: str, seed: int, breakers: float = BREAKERS) -> Dataset:
+    """The messages, relabelled by a rule.
+
+    Every message that meets the rule takes the rule's label, except a share `breakers` of those in
+    the training rows, which take the other one. The split is that of `sms` at the same seed.
+    """
+    rule, data = RULES[name], sms(seed)
+    rng = np.random.default_rng([seed, 1])
+    if name == "sms-rule1":
+        data = _with_french(data, rng)
+    meets = np.array([rule.condition(text) for text in data.items])
+    labels = np.where(meets, rule.label, data.labels)
+    candidates = data.train[meets[data.train]]
+    labels[rng.choice(candidates, round(breakers * len(candidates)), replace=False)] = 1 - rule.label
+    return replace(data, name=name, labels=labels, meets_rule=meets)
+
+
+def _with_french(data: Dataset, rng: np.random.Generator) -> Dataset:
+    french = french_messages()
+    train, test = np.split(len(data.items) + rng.permutation(len(french)), [len(french) * 3 // 4])
+    return replace(
+        data,
+        items=np.concatenate([data.items, french]),
+        labels=np.concatenate([data.labels, np.full(len(french), HAM)]),
+        origins=np.concatenate([data.origins, [f"French line {row + 1}" for row in range(len(french))]]),
+        train=rng.permutation(np.concatenate([data.train, train])),
+        test=rng.permutation(np.concatenate([data.test, test])),
+    )
