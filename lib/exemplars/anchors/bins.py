@@ -1,0 +1,98 @@
+"""Cut a column into bins, so that every candidate condition is a run of bins around the explained row's."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from exemplars.anchors.inputs import plain
+from exemplars.anchors.rule import Condition
+
+Span = tuple[int, int]  # The first bin, and one past the last.
+
+_LEVELS = np.r_[0.003, 0.01, 0.025, np.arange(1, 20) / 20, 0.975, 0.99, 0.997]
+_MOST_CATEGORIES = 30
+
+
+class Bins:
+    """One column of a table whose last row is the explained one. That row's value gets a bin to itself.
+
+    Attributes:
+        codes: The bin of every row. Missing numbers have the last bin.
+        count: The number of bins.
+        ordered: How many of the bins are in numerical order; 0 for categories.
+        free: The span that stands for no condition.
+    """
+
+    def __init__(self, column: pd.Series, numeric: bool) -> None:
+        self._name, self._value = column.name, plain(column.iloc[-1])
+        if numeric:
+            ranks, values = pd.factorize(column, sort=True)
+            self._values = np.asarray(values)
+            starts = _quantile_starts(np.bincount(ranks[ranks >= 0], minlength=1))
+            ranks = np.where(ranks < 0, len(values), ranks)
+            starts = np.r_[starts, len(values)]
+        else:
+            ranks, _ = pd.factorize(column, use_na_sentinel=False)
+            ranks = np.argsort(np.argsort(-np.bincount(ranks), kind="stable"))[ranks]
+            starts = np.arange(_MOST_CATEGORIES)
+        starts = np.unique(np.r_[0, starts, ranks[-1], ranks[-1] + 1])
+        self._starts = starts[starts <= ranks.max()]
+        self.codes = (np.searchsorted(self._starts, np.arange(ranks.max() + 1), side="right") - 1).astype(np.uint8)[
+            ranks
+        ]
+        self.count = len(self._starts)
+        self.ordered = int((self._starts < len(values)).sum()) if numeric else 0
+        self.free: Span = (0, self.count)
+        self._own = int(self.codes[-1])
+
+    def moves(self, span: Span) -> list[Span]:
+        """The spans one step away: the condition dropped, or added, or with one of its ends moved."""
+        own = self._own
+        if own >= self.ordered:
+            spans = {(own, own + 1)}
+        else:
+            start, stop = span[0], min(span[1], self.ordered)
+            spans = {(first, stop) for first in range(own + 1)}
+            spans |= {(start, end) for end in range(own + 1, self.ordered + 1)}
+        return sorted((spans | {self.free}) - {span})
+
+    def condition(self, span: Span) -> Condition:
+        """The condition that covers exactly the rows in these bins."""
+        if self._own >= self.ordered:
+            return Condition(self._name, equals=None if pd.isna(self._value) else self._value)
+        start, stop = span
+        values, low, high = self._values, None, None
+        if start > 0:
+            first = self._starts[start]
+            low = _shorten(values[first].item(), values[first - 1].item())
+        if stop < self.ordered:
+            after = self._starts[stop]
+            high = _shorten(values[after - 1].item(), values[after].item())
+        if low is not None and low == high:
+            return Condition(self._name, equals=low)
+        if low is None and high is None:  # Every number passes, and only missing values fail.
+            low = _shorten(values[0].item(), -math.inf)
+        return Condition(self._name, low=low, high=high)
+
+
+def _quantile_starts(counts: np.ndarray) -> np.ndarray:
+    """The ranks at which bins start, given how often each distinct value occurs."""
+    if len(counts) <= len(_LEVELS):
+        return np.arange(len(counts))
+    # Capped, so that one common value (a capital gain of zero) does not swallow all the quantiles.
+    capped = np.minimum(counts, max(1, (counts.sum() - counts.max()) // 20))
+    return np.asarray(np.searchsorted(np.cumsum(capped) / capped.sum(), _LEVELS)) + 1
+
+
+def _shorten(inside: Any, outside: Any) -> Any:
+    """A bound with few digits that lets `inside` pass and stops its neighbour `outside`."""
+    if isinstance(inside, int) or not math.isfinite(inside):
+        return inside
+    gap = min(abs(outside - inside), max(abs(inside), 1))
+    for digits in range(16):
+        for bound in (round(inside, digits), round(inside + math.copysign(gap, outside - inside) / 2, digits)):
+            if inside <= bound < outside or outside < bound <= inside:
+                return int(bound) if digits == 0 else bound
+    return inside

@@ -1,0 +1,86 @@
+"""The perturbation distributions.
+
+Both work on a table whose last row is the explained one; the rows before it are the population. A batch of
+perturbations is an array of *sources*, of shape (columns, perturbations): the row that each value is copied from.
+"""
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from exemplars.anchors.rule import Condition
+from exemplars.errors import InputError
+
+_UNIFORM_ROWS = 30_000
+
+
+def draw(table: pd.DataFrame, conditions: Iterable[Condition], n: int, rng: np.random.Generator) -> np.ndarray:
+    """Sources for `n` population rows, in which a value that breaks its condition is redrawn from those that meet it.
+
+    If no value in the population meets a condition, the explained row's own value is used.
+    """
+    own = len(table) - 1
+    sources = np.tile(rng.integers(own, size=n), (table.shape[1], 1))
+    for condition in conditions:
+        meets = condition.covers(table)[:own]
+        column = sources[table.columns.get_loc(condition.feature)]
+        breaks = ~meets[column]
+        column[breaks] = rng.choice(np.flatnonzero(meets), breaks.sum()) if meets.any() else own
+    return sources
+
+
+def draw_nearby(table: pd.DataFrame, n: int, rng: np.random.Generator) -> np.ndarray:
+    """Sources for `n` blends of a population row with the explained row, from none of it to all of it."""
+    sources = draw(table, (), n, rng)
+    sources[rng.random(sources.shape) < rng.random(n) ** 3] = len(table) - 1
+    return sources
+
+
+def gather(table: pd.DataFrame, sources: np.ndarray) -> pd.DataFrame:
+    """The perturbations themselves, with the table's columns and dtypes."""
+    columns = zip(table.items(), sources, strict=True)
+    return pd.DataFrame({name: pd.Series(c.array.take(rows), dtype=c.dtype) for (name, c), rows in columns}, copy=False)
+
+
+def check_ranges(ranges: Any, categorical: list[Hashable], numerical: list[Hashable]) -> dict[Hashable, list]:
+    """The choices of each categorical feature and the [low, high] of each numerical one."""
+    if not isinstance(ranges, Mapping) or not categorical + numerical:
+        raise InputError("feature_ranges must be a dict, and comes with categorical_features or numerical_features.")
+    checked = {}
+    for name in categorical + numerical:
+        values = ranges.get(name)
+        if isinstance(values, str) or not isinstance(values, Iterable) or not (values := list(values)):
+            raise InputError(f"feature_ranges needs a list of choices or a (low, high) pair for {name!r}.")
+        if name in numerical and not _is_interval(values):
+            raise InputError(f"The range of {name!r} must be finite numbers (low, high), not {values}.")
+        checked[name] = sorted(values, key=repr) if isinstance(ranges[name], set) else values
+    return checked
+
+
+def _is_interval(values: list) -> bool:
+    ends = np.asarray(values)
+    return bool(ends.shape == (2,) and ends.dtype.kind in "iuf" and np.isfinite(ends).all() and ends[0] <= ends[1])
+
+
+def uniform_population(
+    row: Mapping[Hashable, Any], ranges: Mapping[Hashable, list], numerical: list[Hashable], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Invented rows, in which each feature with a range keeps the row's value half the time and is otherwise uniform.
+
+    The features are independent, so redrawing the ones that break a rule amounts to keeping the rows that meet it.
+    """
+    columns = {}
+    for name, value in row.items():
+        keep = rng.random(_UNIFORM_ROWS) < (0.5 if name in ranges else 1)
+        if name in numerical:
+            if isinstance(value, str):
+                raise InputError(f"The column {name!r} holds numbers, but the row has {value!r} there.")
+            low, high = ranges[name]
+            columns[name] = np.where(keep, np.nan if pd.isna(value) else value, rng.uniform(low, high, len(keep)))
+        else:
+            choices = pd.Series([*ranges.get(name, [value]), value])
+            picks = np.where(keep, len(choices) - 1, rng.integers(len(choices) - 1, size=len(keep)))
+            columns[name] = choices.take(picks).reset_index(drop=True)
+    return pd.DataFrame(columns)
