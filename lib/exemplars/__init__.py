@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from exemplars import metrics, plots
     from exemplars.errors import InputError
-    from exemplars.experiments import Settings, Study, evaluate
+    from exemplars.experiments.scoring import evaluate
+    from exemplars.experiments.settings import Settings
+    from exemplars.experiments.study import Study
     from exemplars.explainers import EXPLAINERS, Explainer
     from exemplars.models import Trained, fit, wrap
     from exemplars.ranking import top_n
@@ -33,10 +35,10 @@ _HOMES = {
     "EXPLAINERS": "explainers",
     "Explainer": "explainers",
     "InputError": "errors",
-    "Settings": "experiments",
-    "Study": "experiments",
+    "Settings": "experiments.settings",
+    "Study": "experiments.study",
     "Trained": "models",
-    "evaluate": "experiments",
+    "evaluate": "experiments.scoring",
     "fit": "models",
     "top_n": "ranking",
     "wrap": "models",

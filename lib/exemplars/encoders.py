@@ -13,7 +13,6 @@ from exemplars.arrays import blocks, fingerprint
 from exemplars.datasets import picture
 from exemplars.errors import InputError
 from exemplars.paths import bundled
-from exemplars.progress import progress
 
 IMAGE_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "google-bert/bert-base-uncased"
@@ -27,7 +26,7 @@ def encode_images(items: Any, encoder: str = IMAGE_ENCODER, device: str = "cpu")
 
     processor, model = _load(encoder, "AutoImageProcessor", device)
     parts = []
-    for block in progress(blocks(len(items), _BATCH), "Encoding pictures"):
+    for block in blocks(len(items), _BATCH):
         pixels = processor([picture(item) for item in items[block]], return_tensors="pt")["pixel_values"]
         with torch.no_grad():
             output = model(pixel_values=pixels.to(device))
@@ -47,7 +46,7 @@ def encode_texts(texts: Any, encoder: str = TEXT_ENCODER, layer: int = TEXT_LAYE
         raise InputError(f"layer is {layer}, but {encoder} has {depth} layers.")
     by_length = np.argsort([len(text) for text in texts], kind="stable")  # less padding
     parts = []
-    for block in progress(blocks(len(texts), _BATCH), "Encoding texts"):
+    for block in blocks(len(texts), _BATCH):
         batch = [str(texts[row]) for row in by_length[block]]
         limit = min(tokenizer.model_max_length, 512)
         tokens = tokenizer(batch, padding=True, truncation=True, max_length=limit, return_tensors="pt").to(device)
@@ -77,6 +76,11 @@ def table_encoder(train: pd.DataFrame) -> Any:
 def item_keys(items: Any) -> np.ndarray:
     """A fingerprint of each picture's or text's content."""
     return np.array([fingerprint(_content(item)) for item in items], dtype=np.uint64)
+
+
+def local_version(encoder: str) -> list[tuple[str, int]]:
+    """When the files of an encoder kept in a folder last changed. Empty for a hub name."""
+    return [(file.name, file.stat().st_mtime_ns) for file in sorted(Path(encoder).glob("*"))]
 
 
 def bundled_file(encoder: str, layer: int | None) -> Path:

@@ -1,15 +1,16 @@
 """Labelled data: the sets that the notebooks use, and the shape they share."""
 
+import os
 from pathlib import Path
 
 from exemplars.datasets.adult import load_adult
 from exemplars.datasets.bundled import cats_dogs, sms
 from exemplars.datasets.dataset import Dataset, picture, split
-from exemplars.datasets.photographs import dog_fish, koh_liang
+from exemplars.datasets.photographs import dog_fish, dog_fish_is_downloaded, koh_liang
 from exemplars.datasets.rules import BREAKERS, RULES, plant_rule
 from exemplars.errors import check_choice
 
-__all__ = ["DATASETS", "RULES", "Dataset", "load", "load_adult", "picture", "split"]
+__all__ = ["DATASETS", "RULES", "Dataset", "load", "load_adult", "picture", "present", "split"]
 
 _BUNDLED = {"cats-dogs": cats_dogs, "sms": sms}
 _FROM_PATH = {"dog-fish": dog_fish, "koh-liang": koh_liang}
@@ -21,4 +22,15 @@ def load(name: str, seed: int = 0, path: str | Path | None = None, breakers: flo
     check_choice(name, DATASETS, "data set")
     if name in RULES:
         return plant_rule(name, seed, breakers)
-    return _BUNDLED[name](seed) if name in _BUNDLED else _FROM_PATH[name](seed, path)
+    return _BUNDLED[name](seed) if name in _BUNDLED else _FROM_PATH[name](seed, path or _path_from_environment(name))
+
+
+def present() -> list[str]:
+    """The data sets that load with no download and no `path`."""
+    found = {name for name in _FROM_PATH if _path_from_environment(name)}
+    found |= {"dog-fish"} if dog_fish_is_downloaded() else set()
+    return [name for name in DATASETS if name in found or name not in _FROM_PATH]
+
+
+def _path_from_environment(name: str) -> str | None:
+    return os.environ.get(f"EXEMPLARS_{name.upper().replace('-', '_')}")

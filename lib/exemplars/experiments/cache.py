@@ -21,18 +21,19 @@ from exemplars.paths import cache_dir
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 _PACKAGE = Path(__file__).parents[1]
+_ALL_CODE = ("**/*.py",)
 _NO_EFFECT_ON_RESULTS = {"plots", "widgets", "cli"}
 
 
-def cached_arrays(name: str, key: tuple, compute: Callable[[], Arrays], source: str = "**/*.py") -> Arrays:
-    """Named arrays from the cache, computed and stored if absent. `source` names the code that they depend on."""
-    return _cached(f"{name}-{digest(key, _code(source))}.npz", compute, _read_arrays, _write_arrays)
+def cached_arrays(name: str, key: tuple, compute: Callable[[], Arrays], sources: tuple[str, ...] = _ALL_CODE) -> Arrays:
+    """Named arrays from the cache, computed and stored if absent. `sources` name the code that they depend on."""
+    return _cached(f"{name}-{digest(key, _code(sources))}.npz", compute, _read_arrays, _write_arrays)
 
 
 def cached_table(name: str, key: tuple, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     """A table from the cache, computed and stored if absent."""
     return _cached(
-        f"{name}-{digest(key, _code('**/*.py'))}.parquet",
+        f"{name}-{digest(key, _code(_ALL_CODE))}.parquet",
         compute,
         lambda file: pd.read_parquet(file, page_checksum_verification=True),
         lambda table, file: table.to_parquet(file, write_page_checksum=True),
@@ -86,7 +87,8 @@ def _write_arrays(arrays: Arrays, file: BinaryIO) -> None:
 
 
 @cache
-def _code(pattern: str) -> str:
-    files = [p for p in sorted(_PACKAGE.glob(pattern)) if p.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_RESULTS]
+def _code(patterns: tuple[str, ...]) -> str:
+    found = sorted(file for pattern in patterns for file in _PACKAGE.glob(pattern))
+    files = [p for p in found if p.relative_to(_PACKAGE).parts[0] not in _NO_EFFECT_ON_RESULTS]
     packages = ("numpy", "torch", "captum", "scikit-learn", "transformers", "pillow")
     return digest([file.read_bytes() for file in files], [version(name) for name in packages])

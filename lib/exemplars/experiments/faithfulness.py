@@ -1,0 +1,39 @@
+"""Do the examples matter to the prediction? Found out by retraining without them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from exemplars import metrics
+from exemplars.arrays import as_array
+from exemplars.experiments.scoring import Row
+from exemplars.experiments.study import Study
+from exemplars.models import Trained, retrain
+
+
+def margin_drops(trained: Trained, x: Any, indices: Any) -> np.ndarray:
+    """How far each explanandum's margin falls when the model is retrained without the examples in its row of `indices`."""
+    removed = as_array(indices)
+    keep = np.ones((len(removed), len(trained.x)), dtype=bool)
+    np.put_along_axis(keep, removed, False, axis=1)
+    return trained.margins(x) - retrain(trained, keep, tolerance=5e-4).margins(x).diagonal()
+
+
+def faithfulness(study: Study) -> pd.DataFrame:
+    """Each explainer's `margin_drop` at the largest N, and its linear datamodeling score, `lds`."""
+    settings = study.settings
+    n, count = max(settings.sizes), settings.retrained
+
+    def held_out_margins() -> dict[str, np.ndarray]:
+        models = retrain(study.trained, study.held_out_subsets(), n_jobs=settings.n_jobs, scheduler=settings.scheduler)
+        return {"margins": models.margins(study.x).T}
+
+    def rows(name: str) -> Iterator[Row]:
+        supporters = study.top(name, n, "supporters").indices[:count]
+        yield name, n, "margin_drop", metrics.mean_estimate(margin_drops(study.trained, study.x[:count], supporters))
+        actual = study.arrays("held-out", (settings.subsets, settings.fraction), held_out_margins)["margins"]
+        yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), actual))
+
+    return study.per_explainer("faithfulness", (count,), rows)

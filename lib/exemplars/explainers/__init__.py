@@ -1,0 +1,33 @@
+"""The explainers. A new one is a file here and a line in `EXPLAINERS`."""
+
+from typing import Any
+
+from exemplars.errors import check_choice
+from exemplars.explainers.base import Explainer
+from exemplars.explainers.chance import Chance
+from exemplars.explainers.datamodels import Datamodels
+from exemplars.explainers.influence import Influence
+from exemplars.explainers.local import Local
+from exemplars.explainers.neighbours import Neighbours
+from exemplars.explainers.relative import RelativeInfluence
+from exemplars.explainers.tracin import TracIn
+
+__all__ = ["EXPLAINERS", "Explainer"]
+
+
+class _Registry(dict[str, Any]):
+    def __missing__(self, name: str) -> None:
+        check_choice(name, self, "explainer")
+
+
+EXPLAINERS: dict[str, Any] = _Registry(
+    {
+        "if": Influence,
+        "dm": Datamodels,
+        "tracin": TracIn,
+        "rif": RelativeInfluence,
+        "knn": Neighbours,
+        "random": Chance,
+        "local": Local,
+    }
+)

@@ -1,0 +1,46 @@
+"""The interface that every explainer shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from exemplars.arrays import as_array, blocks
+from exemplars.errors import InputError
+from exemplars.models import Trained
+from exemplars.progress import progress
+from exemplars.ranking import TopN, check_size, top_n
+
+_BLOCK_CELLS = 8_000_000
+
+
+class Explainer(ABC):
+    """Scores training examples for the model's prediction on an explanandum. A positive score supports it."""
+
+    def __init__(self, trained: Trained) -> None:
+        if not isinstance(trained, Trained):
+            raise InputError(f"An explainer takes the result of fit or wrap, not {type(trained).__name__}.")
+        self.trained = trained
+
+    @abstractmethod
+    def score_block(self, x: Tensor, predicted: Tensor) -> Tensor | np.ndarray:
+        """The scores for a few explananda, given the position of each one's predicted class."""
+
+    def score_blocks(self, x: Any) -> Iterator[np.ndarray]:
+        """The score matrix, a few rows at a time."""
+        rows = self.trained.inputs(x)
+        size = max(1, _BLOCK_CELLS // len(self.trained.x))
+        for block in progress(blocks(len(rows), size), f"Scoring with {type(self).__name__}"):
+            yield as_array(self.score_block(rows[block], self.trained.predicted(rows[block])))
+
+    def scores(self, x: Any) -> np.ndarray:
+        """The score matrix, shaped (explananda, training examples)."""
+        return np.concatenate(list(self.score_blocks(x)))
+
+    def top(self, x: Any, n: int, select: str = "absolute") -> TopN:
+        """`top_n` of the scores, without ever holding the whole matrix."""
+        check_size(n, len(self.trained.x))
+        parts = [top_n(block, n, select) for block in self.score_blocks(x)]
+        return TopN(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,24 @@
+"""Nearest neighbours: a baseline that never looks at the trained weights."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from exemplars.explainers.base import Explainer
+from exemplars.models import Trained
+
+
+class Neighbours(Explainer):
+    """Cosine similarity clipped at zero, negated where the example's label is not the predicted one."""
+
+    def __init__(self, trained: Trained) -> None:
+        super().__init__(trained)
+        self._train = normalize(trained.embed(trained.x))
+
+    def cosines(self, x: Tensor) -> Tensor:
+        """The cosine of each explanandum with each training example."""
+        return normalize(self.trained.embed(x)) @ self._train.T
+
+    def score_block(self, x: Tensor, predicted: Tensor) -> Tensor:
+        similarity = self.cosines(x).clamp(min=0)
+        return torch.where(predicted[:, None] == self.trained.y, similarity, -similarity)

@@ -1,0 +1,35 @@
+"""Margins and the loss, for one logit (two classes) or one logit per class."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+def per_class(logits: Tensor) -> Tensor:
+    """One logit per class along the last axis. A single logit z stands for (0, z)."""
+    return functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits
+
+
+def margin(logits: Tensor, labels: Tensor) -> Tensor:
+    """The log-odds of each label, log(p / (1 - p))."""
+    if logits.shape[-1] == 1:
+        return logits[..., 0] * (2 * labels - 1)
+    own = labels.expand(logits.shape[:-1])[..., None]
+    return logits.gather(-1, own)[..., 0] - logits.scatter(-1, own, -torch.inf).logsumexp(-1)
+
+
+def loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy. Written through the margin, its gradient does not round to zero when p rounds to one."""
+    return -functional.logsigmoid(margin(logits, labels))
+
+
+def residuals(logits: Tensor, labels: Tensor) -> Tensor:
+    """The gradient of each example's loss with respect to its logits."""
+    with torch.enable_grad():
+        logits = logits.detach().requires_grad_()
+        return torch.autograd.grad(loss(logits, labels).sum(), logits)[0]
+
+
+def probabilities(logits: Tensor, dim: int = -1) -> Tensor:
+    """The probability that belongs to each logit."""
+    return logits.sigmoid() if logits.shape[dim] == 1 else logits.softmax(dim)

@@ -1,0 +1,75 @@
+"""Real retraining on subsets of the training rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from exemplars.arrays import as_array, blocks
+from exemplars.errors import InputError, check_count, check_number
+from exemplars.jobs import run_jobs
+from exemplars.models import objective
+from exemplars.models.heads import head_problem
+from exemplars.models.solver import Problem
+from exemplars.models.trained import Trained, forward
+
+_HEADS_PER_JOB, _CELLS_PER_JOB = 125, 8_000_000  # fixed, so that the results do not depend on the number of workers
+_SCOUTS = 8
+
+
+@dataclass(frozen=True)
+class Retrained:
+    """One model per subset."""
+
+    trained: Trained
+    models: Tensor | list[nn.Module]  # output layers shaped (models, logits, features), or whole modules
+
+    def margins(self, x: Any) -> np.ndarray:
+        """(models, rows): each model's log-odds of the class that the original model predicts."""
+        rows = self.trained.inputs(x)
+        labels = self.trained.predicted(rows)
+        if isinstance(self.models, list):
+            logits = torch.stack([forward(module.to(rows.device), rows) for module in self.models])
+        else:
+            logits = (self.models.double() @ self.trained.head_inputs(self.trained.module, rows).T).mT
+        return as_array(objective.margin(logits, labels))
+
+
+def retrain(
+    trained: Trained, keep: Any, *, tolerance: float = 5e-3, n_jobs: int = 1, scheduler: str | None = None
+) -> Retrained:
+    """Train one model per row of `keep`, a true/false array shaped (models, training examples).
+
+    For a model from `fit`, a dropped example's loss gets weight zero and the penalty stays as it was,
+    which is the experiment that influence estimates. A `tolerance` under 1e-4 uses double precision.
+    """
+    masks = as_array(keep).astype(bool)
+    if masks.ndim != 2 or masks.shape[1] != len(trained.x) or not len(masks):
+        raise InputError(f"keep is shaped {masks.shape}; pass (models, {len(trained.x)}).")
+    if trained.refit is not None:
+        return Retrained(trained, run_jobs(trained.refit, list(masks), "Retraining", n_jobs, scheduler))
+    if not trained.convex:
+        raise InputError("This needs to retrain your model: pass `retrain`, a function from (x, y) to a module, to wrap.")
+    problem = head_problem(trained, torch.float32 if tolerance >= 1e-4 else torch.float64)
+    weights = trained.weights.to(problem.features)
+    # A few roughly trained heads show where the others will land, which makes a better start for all.
+    scouts = weights * torch.as_tensor(masks[:_SCOUTS]).to(weights)
+    problem = problem.centred_on(problem.solve(scouts, 0.3), scouts)
+    solve: Callable[[np.ndarray], Tensor] = partial(_solve, problem, weights, tolerance)
+    size = min(_HEADS_PER_JOB, max(1, _CELLS_PER_JOB // problem.targets.numel()))
+    batches = [masks[block] for block in blocks(len(masks), size)]
+    return Retrained(trained, torch.cat(run_jobs(solve, batches, "Retraining", n_jobs, scheduler)))
+
+
+def random_subsets(n_train: int, count: int, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    """`count` true/false rows, each keeping a random `fraction` of the training examples."""
+    size = min(max(1, round(check_number(fraction, "fraction", 0.01, 0.99) * n_train)), n_train - 1)
+    return rng.permuted(np.tile(np.arange(n_train) < size, (check_count(count, "subsets", 2), 1)), axis=1)
+
+
+def _solve(problem: Problem, weights: Tensor, tolerance: float, masks: np.ndarray) -> Tensor:
+    return problem.solve(weights * torch.tensor(masks).to(weights), tolerance)
