@@ -63,7 +63,7 @@ def _header(head: list[Row], label: str | None) -> tuple[bool, int, int]:
     for i, row in enumerate(keys):
         if label and widths[i] > 1 and (key := fold(label)) in row:
             at = row.index(key)
-            is_value = any(other[at : at + 1] == [key] and other != row for other in keys[i + 1 :])
+            is_value = any(other[at : at + 1] == [key] and other != row for other in keys[first_wide:])
             if i == first_wide or (widths[i] >= usual / 2 and not is_value and not key.isdigit()):
                 return True, widths[i], i
     return False, widths[first_wide], first_wide

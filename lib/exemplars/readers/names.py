@@ -10,14 +10,14 @@ from exemplars.errors import InputError
 
 SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 MISSING = SHEET_ERRORS | {"", "na", "n/a", "n.a.", "nan", "<na>", "null", "none", "?", "-", "--", "–", "—", "."}
-_PADDING = " \t\n\r\0\u00a0\u200b\u3000\ufeff"
+_PADDING = " \t\n\r\0\u200b\u3000\ufeff"
 
 
 def written(cell: object) -> str:
-    """A cell as text, without padding. A missing number is empty, and 3.0 is "3"."""
+    """A cell as text, without padding or no-break spaces. A missing number is empty, and 3.0 is "3"."""
     if isinstance(cell, float):
         return "" if cell != cell else str(cell).removesuffix(".0")
-    return unicodedata.normalize("NFC", str(cell).strip(_PADDING))
+    return unicodedata.normalize("NFC", str(cell).replace("\u00a0", " ").strip(_PADDING))
 
 
 def fold(cell: object) -> str:
@@ -31,7 +31,7 @@ def unify(cells: Iterable[object], what: str, notes: list[str]) -> list[str]:
     values = [written(cell) for cell in cells]
     groups = defaultdict(list)
     for value, _ in Counter(values).most_common():
-        groups[fold(value)].append(value)
+        groups[fold(value).removesuffix(".") or value].append(value)
     if merged := [" = ".join(map(repr, group)) for group in groups.values() if len(group) > 1]:
         notes.append(f"Different spellings of {what} were merged: {listing(merged)}.")
     usual = {value: group[0] for group in groups.values() for value in group}

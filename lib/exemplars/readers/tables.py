@@ -43,6 +43,8 @@ def read_table(
     unused = {label, *(find(name, names, "column to ignore named") for name in ignore)}
     flags = find(rule, names, "rule column") if rule and fold(rule) in map(fold, names) else None
     cells = cells[keep(has_label(cells[label]), cells.index.to_numpy(), "with no label", notes)]
+    if label in set(cells[label]):
+        notes.append(f"{label!r} is both the label column's name and a label. If the file has no header row, add one.")
 
     left_out: dict[str, list[str]] = defaultdict(list)
     for name in names:
@@ -95,6 +97,8 @@ def _useless(column: pd.Series) -> str | None:
     name, sample = str(column.name), _sample(column)
     if not sample and all(fold(cell) in MISSING for cell in column.unique()):
         return "empty"
+    if len(set(sample)) == 1 and column.nunique(dropna=False) == 1:
+        return "the same in every row"
     if _INDEX.fullmatch(fold(name)):
         return "an index, an identifier or without a name"
     measured = any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", value) for value in sample)
@@ -116,9 +120,9 @@ def _free_text(cells: pd.DataFrame) -> str | None:
         sample = _sample(cells[name])
         if sum(any(map(str.isalpha, value.replace("e", "").replace("E", ""))) for value in sample) > len(sample) / 2:
             words = np.mean([len(_WORD.findall(value)) for value in sample])
-            varied, named = len(set(sample)) > len(sample) / 2, fold(name) in _TEXT_NAMES
+            varied, expected = len(set(sample)) > len(sample) / 2, fold(name) in _TEXT_NAMES or cells.shape[1] == 1
             usual = len(sample) > min(len(cells), 200) / 2  # not an occasional remark
-            if (varied or words >= 3) if named or cells.shape[1] == 1 else (varied and usual and words >= 6):
+            if (varied or words >= 3) if expected else (varied and usual and words >= 6):
                 found.append(name)
     if len(found) > 1:
         raise InputError(f"Columns {quoted(found)} all hold free text. Set `text` to one, or name them in `ignore`.")
