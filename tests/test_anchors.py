@@ -132,7 +132,7 @@ def test_a_precision_just_under_the_threshold_is_not_certified(data, seed):
 def test_a_rule_that_is_too_short_says_so(data):
     anchor = AnchorExplainer(model, data).explain(ROW, max_anchor_size=1)
     assert len(anchor.conditions) == 1 and not anchor.certified and "max_anchor_size=1" in anchor.reason
-    assert anchor.precision == pytest.approx(0.5, abs=0.05)
+    assert anchor.precision == pytest.approx(0.5, abs=0.05) and anchor.coverage > 0.3
 
 
 def test_a_threshold_of_one_cannot_be_certified(data, monkeypatch):

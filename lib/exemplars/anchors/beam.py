@@ -61,7 +61,7 @@ class Beam:
         limit, stale = np.inf, 0
         for _ in range(2 * self._max_size):
             front = self._front(beam, limit, tighten=True)
-            best = max([best, *front], key=lambda rule: rule.precision - 1e-3 * rule.cost)
+            best = min([best, *front], key=_shortfall)
             done += [rule for rule in front if rule.precision >= goal][:1]
             if done:
                 stale = stale + 1 if done[-1].cost > limit - _FEATURE_COST / 4 else 0
@@ -149,6 +149,11 @@ class Beam:
 def replace(rule: Rule, j: int, span: Span) -> Rule:
     """The rule with another span for column j."""
     return (*rule[:j], span, *rule[j + 1 :])
+
+
+def _shortfall(rule: Scored) -> float:
+    """Ranks rules that miss the goal: by their error, but a sliver of precision is not worth a much narrower rule."""
+    return float(np.log(max(1 - rule.precision, 1e-6))) + 0.05 * rule.cost
 
 
 def _odds_against(logits: np.ndarray) -> np.ndarray:

@@ -94,5 +94,5 @@ def _shorten(inside: Any, outside: Any) -> Any:
     for digits in range(16):
         for bound in (round(inside, digits), round(inside + math.copysign(gap, outside - inside) / 2, digits)):
             if inside <= bound < outside or outside < bound <= inside:
-                return int(bound) if digits == 0 else bound
+                return int(bound) if digits == 0 and abs(bound) < 1e15 else bound
     return inside

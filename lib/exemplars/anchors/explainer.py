@@ -10,7 +10,7 @@ import pandas as pd
 from exemplars.anchors.bounds import lower_bound, sample_size
 from exemplars.anchors.inputs import append_row, check_names, check_row, check_table, is_numeric, labeller
 from exemplars.anchors.rule import Anchor, Condition, covered
-from exemplars.anchors.sampling import check_ranges, draw, gather, uniform_population
+from exemplars.anchors.sampling import Sampler, check_ranges, gather, uniform_population
 from exemplars.anchors.search import Measured, Oracle, Search, measure
 from exemplars.errors import InputError, check_count, check_number
 
@@ -94,7 +94,7 @@ class AnchorExplainer:
             raise InputError("Give one condition for each feature; a Condition can have both `low` and `high`.")
         if broken := [str(condition) for condition in rule if not condition.covers(oracle.table.tail(1))[0]]:
             raise InputError(f"A rule must cover the row that it explains, but the row breaks {broken}.")
-        sources = draw(oracle.table, rule, sample_size(threshold), self._rng(oracle.table, _CHECK))
+        sources = Sampler(oracle.table, self._rng(oracle.table, _CHECK)).draw(rule, sample_size(threshold))
         return self._anchor(oracle, measure(rule, oracle.hits(sources)), threshold, "")
 
     def sample(self, anchor: Anchor, n: int) -> pd.DataFrame:
@@ -102,7 +102,7 @@ class AnchorExplainer:
         if not isinstance(anchor, Anchor):
             raise InputError(f"sample needs the Anchor that explain returned, not a {type(anchor).__name__}.")
         table = self._table(anchor.row)
-        return gather(table, draw(table, anchor.conditions, check_count(n, "n"), self._sampling))
+        return gather(table, Sampler(table, self._sampling).draw(anchor.conditions, check_count(n, "n")))
 
     def _table(self, row: Any) -> pd.DataFrame:
         """The population that perturbations come from, followed by the row."""

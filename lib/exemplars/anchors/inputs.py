@@ -58,7 +58,7 @@ def check_row(row: Any, needed: Iterable[Hashable]) -> dict[Hashable, Any]:
 
 
 def append_row(table: pd.DataFrame, row: Mapping[Hashable, Any]) -> pd.DataFrame:
-    """`table` with `row` at the end. A column keeps its dtype unless that would change the row's value."""
+    """`table` with `row` at the end. A column keeps its dtype unless the row's value does not fit it."""
     return pd.DataFrame({name: _append(column, row[name]) for name, column in table.items()}, copy=False)
 
 
@@ -75,6 +75,8 @@ def _append(column: pd.Series, value: Any) -> pd.Series:
         cast = last.astype(column.dtype)
         if column.dtype.kind == "f" or cast.iloc[0] == value:
             last = cast
+    except OverflowError:
+        last = last.astype(float)
     except (TypeError, ValueError):
         pass
     return pd.concat([column, last], ignore_index=True)

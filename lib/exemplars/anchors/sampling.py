@@ -16,26 +16,32 @@ from exemplars.errors import InputError
 _UNIFORM_ROWS = 30_000
 
 
-def draw(table: pd.DataFrame, conditions: Iterable[Condition], n: int, rng: np.random.Generator) -> np.ndarray:
-    """Sources for `n` population rows, in which a value that breaks its condition is redrawn from those that meet it.
+class Sampler:
+    """Draws perturbations from one table."""
 
-    If no value in the population meets a condition, the explained row's own value is used.
-    """
-    own = len(table) - 1
-    sources = np.tile(rng.integers(own, size=n), (table.shape[1], 1))
-    for condition in conditions:
-        meets = condition.covers(table)[:own]
-        column = sources[table.columns.get_loc(condition.feature)]
-        breaks = ~meets[column]
-        column[breaks] = rng.choice(np.flatnonzero(meets), breaks.sum()) if meets.any() else own
-    return sources
+    def __init__(self, table: pd.DataFrame, rng: np.random.Generator) -> None:
+        self.table, self._rng, self._own = table, rng, len(table) - 1
+        self._meets: dict[Condition, np.ndarray] = {}
 
+    def draw(self, conditions: Iterable[Condition], n: int) -> np.ndarray:
+        """Sources for `n` population rows. A value that breaks its condition is redrawn from those that meet it.
 
-def draw_nearby(table: pd.DataFrame, n: int, rng: np.random.Generator) -> np.ndarray:
-    """Sources for `n` blends of a population row with the explained row, from none of it to all of it."""
-    sources = draw(table, (), n, rng)
-    sources[rng.random(sources.shape) < rng.random(n) ** 3] = len(table) - 1
-    return sources
+        If no value in the population meets a condition, the explained row's own value is used.
+        """
+        sources = np.tile(self._rng.integers(self._own, size=n), (self.table.shape[1], 1))
+        for condition in conditions:
+            if condition not in self._meets:
+                self._meets[condition] = condition.covers(self.table)[: self._own]
+            meets, column = self._meets[condition], sources[self.table.columns.get_loc(condition.feature)]
+            breaks = ~meets[column]
+            column[breaks] = self._rng.choice(np.flatnonzero(meets), breaks.sum()) if meets.any() else self._own
+        return sources
+
+    def draw_nearby(self, n: int) -> np.ndarray:
+        """Sources for `n` blends of a population row with the explained row, from none of it to all of it."""
+        sources = self.draw((), n)
+        sources[self._rng.random(sources.shape) < self._rng.random(n) ** 3] = self._own
+        return sources
 
 
 def gather(table: pd.DataFrame, sources: np.ndarray) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from exemplars.anchors.bounds import lower_bound, safe_precision, sample_size
 from exemplars.anchors.guide import Guide
 from exemplars.anchors.inputs import plain
 from exemplars.anchors.rule import Condition
-from exemplars.anchors.sampling import draw, draw_nearby, gather
+from exemplars.anchors.sampling import Sampler, gather
 
 _FIRST_BATCH = 2500
 _ROUNDS = 2
@@ -60,15 +60,15 @@ class Search:
     def __init__(
         self, oracle: Oracle, numerical: list[Hashable], threshold: float, max_size: int, rng: np.random.Generator
     ) -> None:
-        self._oracle, self._table, self._threshold, self._rng = oracle, oracle.table, threshold, rng
-        self._columns = [Bins(column, name in numerical) for name, column in self._table.items()]
+        self._oracle, self._sampler, self._threshold = oracle, Sampler(oracle.table, rng), threshold
+        self._columns = [Bins(column, name in numerical) for name, column in oracle.table.items()]
         self._guide, self._beam = Guide(self._columns), Beam(self._columns, max_size, rng)
         self._n, self._goal = sample_size(threshold), safe_precision(threshold)
         self._attempts = 0
 
     def run(self) -> Measured:
         """The first rule that is certified, pruned; or else the one that came closest."""
-        self._ask(draw_nearby(self._table, _FIRST_BATCH, self._rng))
+        self._ask(self._sampler.draw_nearby(_FIRST_BATCH))
         for _ in range(_ROUNDS):
             rules = self._propose(self._goal, _PROPOSALS)
             self._ask(np.hstack([self._draw(rule, self._n // (2 * len(rules))) for rule in rules]))
@@ -116,7 +116,7 @@ class Search:
         return hits
 
     def _draw(self, rule: Rule, n: int) -> np.ndarray:
-        return draw(self._table, self._conditions(rule), n, self._rng)
+        return self._sampler.draw(self._conditions(rule), n)
 
     def _conditions(self, rule: Rule) -> tuple[Condition, ...]:
         return tuple(c.condition(span) for c, span in zip(self._columns, rule, strict=True) if span != c.free)
