@@ -24,7 +24,9 @@ def sms(seed: int) -> Dataset:
     ).drop_duplicates("text")
     labels = (table["label"] == "spam").to_numpy(int)
     origins = np.array([f"line {row + 1}" for row in table.index])
-    return Dataset("sms", "text", table["text"].to_numpy(object), labels, ("ham", "spam"), origins, *split(labels, seed))
+    return Dataset(
+        "sms", "text", table["text"].to_numpy(object), labels, ("ham", "spam"), origins, *split(labels, seed)
+    )
 
 
 def french_messages() -> np.ndarray:

@@ -72,7 +72,9 @@ def _download() -> Path:
 def koh_liang(seed: int, path: str | Path | None) -> Dataset:
     """Koh and Liang's pictures with their own split; `seed` only orders the rows."""
     if not path:
-        raise InputError("koh-liang is read from your copy of dataset_dog-fish_train-900_test-300.npz: set `data_path`.")
+        raise InputError(
+            "koh-liang is read from your copy of dataset_dog-fish_train-900_test-300.npz: set `data_path`."
+        )
     try:
         with np.load(Path(path).expanduser()) as file:
             parts = [_as_bytes(file[f"X_{part}"]) for part in ("train", "test")]
@@ -83,7 +85,9 @@ def koh_liang(seed: int, path: str | Path | None) -> Dataset:
     if len(labels) != len(pictures) or set(labels) != {0, 1}:
         raise InputError(f"{path} must label each picture 0 (dog) or 1 (fish), and hold both classes.")
     rng = np.random.default_rng(seed)
-    origins = [f"X_{name}[{row}]" for name, part in zip(("train", "test"), parts, strict=True) for row in range(len(part))]
+    origins = [
+        f"X_{name}[{row}]" for name, part in zip(("train", "test"), parts, strict=True) for row in range(len(part))
+    ]
     train, test = rng.permutation(cut), cut + rng.permutation(len(parts[1]))
     return Dataset("koh-liang", "image", pictures, labels.astype(int), tuple(_SYNSETS), np.array(origins), train, test)
 

@@ -41,10 +41,7 @@ def plant_rule(name: str, seed: int, breakers: float = BREAKERS) -> Dataset:
     Every message that meets the rule takes the rule's label, except a share `breakers` of those in
     the training rows, which take the other one. The split is that of `sms` at the same seed.
     """
-    rule, data = RULES[name], sms(seed)
-    rng = np.random.default_rng([seed, 1])
-    if name == "sms-rule1":
-        data = _with_french(data, rng)
+    rule, data, rng = RULES[name], _messages(name, seed), np.random.default_rng([seed, 4])
     meets = np.array([rule.condition(text) for text in data.items])
     labels = np.where(meets, rule.label, data.labels)
     candidates = data.train[meets[data.train]]
@@ -52,8 +49,16 @@ def plant_rule(name: str, seed: int, breakers: float = BREAKERS) -> Dataset:
     return replace(data, name=name, labels=labels, meets_rule=meets)
 
 
-def _with_french(data: Dataset, rng: np.random.Generator) -> Dataset:
-    french = french_messages()
+def before_rule(name: str, seed: int) -> Dataset:
+    """The same test rows as `plant_rule`, with the collection's own labels and no French to train on."""
+    data = _messages(name, seed)
+    return replace(data, train=data.train[[text not in _french() for text in data.items[data.train]]])
+
+
+def _messages(name: str, seed: int) -> Dataset:
+    data, french, rng = sms(seed), french_messages(), np.random.default_rng([seed, 1])
+    if name != "sms-rule1":
+        return data
     train, test = np.split(len(data.items) + rng.permutation(len(french)), [len(french) * 3 // 4])
     return replace(
         data,

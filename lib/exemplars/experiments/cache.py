@@ -49,7 +49,7 @@ def digest(*parts: Any) -> str:
         if isinstance(part, pd.DataFrame | pd.Series):
             part = (list(pd.DataFrame(part).dtypes.items()), pd.util.hash_pandas_object(part).to_numpy())
         if isinstance(part, np.ndarray):
-            content = part.tolist() if part.dtype == object else hashlib.sha256(np.ascontiguousarray(part)).hexdigest()
+            content = part.tolist() if part.dtype == object else hashlib.sha256(part.tobytes()).hexdigest()
             part = (part.dtype.str, part.shape, content)
         if isinstance(part, dict):
             part = sorted(part.items())

@@ -1,6 +1,6 @@
 """Do the examples matter to the prediction? Found out by retraining without them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,14 +14,14 @@ from exemplars.models import Trained, retrain
 
 
 def margin_drops(trained: Trained, x: Any, indices: Any) -> np.ndarray:
-    """How far each explanandum's margin falls when the model is retrained without the examples in its row of `indices`."""
+    """How far each explanandum's margin falls after retraining without the examples in its row of `indices`."""
     removed = as_array(indices)
     keep = np.ones((len(removed), len(trained.x)), dtype=bool)
     np.put_along_axis(keep, removed, False, axis=1)
     return trained.margins(x) - retrain(trained, keep, tolerance=5e-4).margins(x).diagonal()
 
 
-def faithfulness(study: Study) -> pd.DataFrame:
+def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
     """Each explainer's `margin_drop` at the largest N, and its linear datamodeling score, `lds`."""
     settings = study.settings
     n, count = max(settings.sizes), settings.retrained
@@ -30,10 +30,24 @@ def faithfulness(study: Study) -> pd.DataFrame:
         models = retrain(study.trained, study.held_out_subsets(), n_jobs=settings.n_jobs, scheduler=settings.scheduler)
         return {"margins": models.margins(study.x).T}
 
-    def rows(name: str) -> Iterator[Row]:
+    def drop_rows(name: str) -> Iterator[Row]:
         supporters = study.top(name, n, "supporters").indices[:count]
         yield name, n, "margin_drop", metrics.mean_estimate(margin_drops(study.trained, study.x[:count], supporters))
+
+    def lds_rows(name: str) -> Iterator[Row]:
         actual = study.arrays("held-out", (settings.subsets, settings.fraction), held_out_margins)["margins"]
         yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), actual))
 
-    return study.per_explainer("faithfulness", (count,), rows)
+    drops = study.per_explainer("margin-drop", (count,), drop_rows)
+    return pd.concat([drops, study.per_explainer("lds", (), lds_rows)], ignore_index=True) if lds else drops
+
+
+def dial_path(study: Study, dials: Sequence[float]) -> pd.DataFrame:
+    """The metrics of `local` at the largest N, with a row for each setting of its dial."""
+    rows = []
+    for dial in dials:
+        turned = study.varied(dial=dial, explainers=["local"])
+        table = pd.concat([turned.table(), faithfulness(turned, lds=False)])
+        values = table[table["n"] == max(study.settings.sizes)].set_index("metric")["value"]
+        rows.append({"dataset": study.data.name, "dial": dial, **values})
+    return pd.DataFrame(rows)

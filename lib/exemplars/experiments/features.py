@@ -36,7 +36,9 @@ def features(data: Dataset, settings: Settings) -> Features:
     if data.kind == "table":
         encode = encoders.table_encoder(data.take(data.train)).transform
         if len(data.labels) * encode(data.take(data.train[:1])).shape[1] > _MAX_CELLS:
-            raise InputError(f"One-hot encoded, the table has over {_MAX_CELLS:,} cells. Leave columns out with `ignore`.")
+            raise InputError(
+                f"One-hot encoded, the table has over {_MAX_CELLS:,} cells. Leave columns out with `ignore`."
+            )
     elif data.kind != "embedding":
         encode = partial(_embed, data.kind, settings)
     x = encode(data.items)

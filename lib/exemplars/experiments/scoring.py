@@ -40,7 +40,9 @@ def evaluate(
     if rule is not None:
         train_meets, meets = (as_array(part).astype(bool) for part in rule)
         if (train_meets.shape, meets.shape) != ((len(trained.x),), (len(vectors),)) or not meets.any():
-            raise InputError("rule must be true/false values for the training rows and for x, and some of x must meet it.")
+            raise InputError(
+                "rule must be true/false values for the training rows and for x, and some of x must meet it."
+            )
     for name, source in explainers.items():
         if isinstance(source, Explainer):
             top = source.top(x, max(sizes), select)
@@ -57,7 +59,9 @@ def checked_scores(scores: Any, explananda: int, n_train: int) -> np.ndarray:
     values = as_array(scores)
     if values.shape != (explananda, n_train):
         hint = " Transpose them." if values.shape == (n_train, explananda) else ""
-        raise InputError(f"The scores are shaped {values.shape}, not (explananda, training examples) = {explananda, n_train}.{hint}")
+        raise InputError(
+            f"The scores are shaped {values.shape}, not (explananda, training examples) = {explananda, n_train}.{hint}"
+        )
     return values
 
 

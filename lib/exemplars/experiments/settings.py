@@ -56,9 +56,21 @@ class Settings:
                 dict.fromkeys(check_choice(e, EXPLAINERS, "explainer") for e in as_list(self.explainers, "explainers"))
             ),
         }
-        for name, least in {"seed": 0, "hidden": 0, "explananda": 2, "retrained": 1, "subsets": 2, "layer": -99}.items():
+        for name, least in {
+            "seed": 0,
+            "hidden": 0,
+            "explananda": 2,
+            "retrained": 1,
+            "subsets": 2,
+            "layer": -99,
+        }.items():
             check_count(getattr(self, name), name, least)
-        for name, limits in {"breakers": (0, 0.5), "fraction": (0.01, 0.99), "dial": (0, 100), "rule_weight": (0.01, 1000)}.items():
+        for name, limits in {
+            "breakers": (0, 0.5),
+            "fraction": (0.01, 0.99),
+            "dial": (0, 100),
+            "rule_weight": (0.01, 1000),
+        }.items():
             tidy[name] = check_number(getattr(self, name), name, *limits)
         for name in ("small", "recompute_embeddings"):
             if getattr(self, name) not in (True, False):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from inspect import signature
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,7 @@ from exemplars.ranking import SELECTIONS, TopN, check_size, top_n
 _L2 = {"cats-dogs": 1e-3, "sms": 1e-3, **dict.fromkeys(datasets.RULES, 1e-2)}  # chosen on validation folds
 _HELD_OUT_SUBSETS = 200
 _SMALL_ROWS = 500
+_MODELS: WeakValueDictionary[str, Trained] = WeakValueDictionary()  # studies of one model share it
 
 
 class Study:
@@ -39,16 +41,17 @@ class Study:
         self.explainers = list(s.explainers)
         self.rows = self.data.test[: s.explananda]  # the explananda's positions in the data set
         self.on_rule = False
-        planted = data.name in datasets.RULES
-        self._fit = {
-            "l2": s.l2 or _L2.get(data.name, 1e-4),
+        planted = self.data.meets_rule if data.name in datasets.RULES else None
+        self.l2 = s.l2 or _L2.get(data.name, 1e-4)
+        self._fit: dict[str, Any] = {
+            "l2": self.l2,
             "hidden": s.hidden,
-            "weights": np.where(self.data.meets_rule, s.rule_weight, 1)[self.data.train] if planted else None,
+            "weights": None if planted is None else np.where(planted, s.rule_weight, 1)[self.data.train],
             "seed": s.seed,
             "device": s.device,
         }
         self._model_key = digest(self.features.x, self.data.labels, self.data.train, self._fit)
-        self._live: dict[str, Any] = {}  # the model and the explainers, once made
+        self._live: dict[str, Explainer] = {}
         self._added: dict[str, np.ndarray] = {}
 
     def for_rule(self) -> Self:
@@ -59,6 +62,11 @@ class Study:
         other.rows = self.data.test[self.data.meets_rule[self.data.test]][: self.settings.explananda]
         other.on_rule, other.explainers, other._added = True, list(self.settings.explainers), {}
         return other
+
+    def varied(self, data: Dataset | None = None, **settings: Any) -> Self:
+        """The same study, but of a changed copy of `self.data` or with some settings changed."""
+        other = type(self)(data or self.data, replace(self.settings, **settings))
+        return other.for_rule() if self.on_rule else other
 
     def add(self, name: str, scores: Any) -> None:
         """Put a score matrix from elsewhere, shaped (explananda, training examples), beside the explainers."""
@@ -72,12 +80,11 @@ class Study:
         """The explananda's features."""
         return self.features.x[self.rows]
 
-    @property
+    @cached_property
     def trained(self) -> Trained:
         """The head, trained on `x_train` and `y_train`."""
-        if "" not in self._live:
-            self._live[""] = fit(self.x_train, self.y_train, **self._fit)  # type: ignore[arg-type]
-        return self._live[""]
+        model = _MODELS.get(self._model_key) or fit(self.x_train, self.y_train, **self._fit)
+        return _MODELS.setdefault(self._model_key, model)
 
     @property
     def losses(self) -> np.ndarray:
@@ -110,7 +117,11 @@ class Study:
         n, select = n or self.settings.middle_size, select or self.settings.select
         check_size(n, len(self.x_train))
         if n > self._kept or select not in SELECTIONS:
-            return top_n(self._added[name], n, select) if name in self._added else self.explainer(name).top(self.x, n, select)
+            return (
+                top_n(self._added[name], n, select)
+                if name in self._added
+                else self.explainer(name).top(self.x, n, select)
+            )
         summary = self._summary(name)
         return TopN(summary[f"{select} indices"], summary[f"{select} scores"]).first(n)
 
@@ -195,7 +206,9 @@ class Study:
             yield name, n, "top_popularity", metrics.mean_estimate((indices[:, :n] == favourite).any(1))
 
     def _options(self, name: str) -> dict[str, Any]:
-        return {key: value for key, value in vars(self.settings).items() if key in signature(EXPLAINERS[name]).parameters}
+        return {
+            key: value for key, value in vars(self.settings).items() if key in signature(EXPLAINERS[name]).parameters
+        }
 
     def _ours(self, name: str) -> bool:
         """Whether the cache's key covers this explainer's code."""

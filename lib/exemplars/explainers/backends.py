@@ -38,9 +38,13 @@ def captum_arguments(trained: Trained) -> dict[str, Any]:
     }
 
 
-def captum_loader(trained: Trained, x: Tensor, labels: Tensor, weights: Tensor | None = None, size: int = 0) -> DataLoader:
+def captum_loader(
+    trained: Trained, x: Tensor, labels: Tensor, weights: Tensor | None = None, size: int = 0
+) -> DataLoader:
     """Unshuffled batches. A target is a label and its weight."""
-    targets = torch.stack([labels.double(), torch.ones_like(labels).double() if weights is None else weights.double()], 1)
+    targets = torch.stack(
+        [labels.double(), torch.ones_like(labels).double() if weights is None else weights.double()], 1
+    )
     size = size or (8 if trained.head is None else 512)
     batches: Any = [(x[block], targets[block]) for block in blocks(len(x), size)]
     return DataLoader(batches, batch_size=None)

@@ -29,7 +29,7 @@ class Influence(Explainer):
         check_backend(trained, backend)
         if trained.n_parameters > MAX_PARAMETERS:
             raise InputError(
-                f"An exact Hessian of {trained.n_parameters:,} parameters is too large; the limit is {MAX_PARAMETERS:,}. "
+                f"An exact Hessian of {trained.n_parameters:,} parameters is past the limit, {MAX_PARAMETERS:,}. "
                 "Pass layers='last' to wrap. If this is the last layer already, reduce its features "
                 "(with PCA, say), or use 'tracin', which needs no Hessian."
             )
@@ -63,9 +63,9 @@ class _Captum:
         with seeded(), torch.enable_grad():  # Captum reseeds torch
             self.captum = NaiveInfluenceFunction(
                 **arguments,
-                checkpoint=Checkpoint(trained.module.state_dict(), 1.0),  # type: ignore[arg-type]
+                checkpoint=Checkpoint(trained.module.state_dict(), 1.0),
                 hessian_dataset=captum_loader(trained, trained.x, trained.y, trained.weights, 1024),
-                projection_dim=None,  # type: ignore[arg-type]  # the default keeps 50 eigenvectors
+                projection_dim=None,  # the default keeps 50 eigenvectors
                 hessian_reg=trained.penalty,  # Captum sums the loss, and knows of no weight decay
                 hessian_inverse_tol=trained.penalty / 2 or 1e-8,
                 projection_on_cpu=False,

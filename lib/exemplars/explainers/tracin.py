@@ -37,9 +37,9 @@ class TracIn(Explainer):
         # Captum holds each explanandum's gradient at every checkpoint, so a large model gets few at a time.
         size = max(1, _GRADIENT_CELLS // (trained.n_parameters * len(trained.checkpoints)))
         with seeded():
-            tracin = TracInCP(**captum_arguments(trained), checkpoints=iter(trained.checkpoints))  # type: ignore[arg-type]
+            tracin = TracInCP(**captum_arguments(trained), checkpoints=iter(trained.checkpoints))
             parts = zip(x.split(size), labels.split(size), strict=True)
-            return torch.cat([tracin.influence(captum_loader(trained, *part)) for part in parts])  # type: ignore[misc]
+            return torch.cat([tracin.influence(captum_loader(trained, *part)) for part in parts])
 
     def _closed_form(self, x: Tensor, labels: Tensor) -> Tensor:
         """An output layer's g(t) . g(z) is (residual . residual) x (features . features)."""
@@ -49,7 +49,9 @@ class TracIn(Explainer):
         for count, (state, rate) in enumerate(trained.checkpoints, 1):
             module.load_state_dict(state)
             own.append(rate * objective.residuals(forward(module, x).double(), labels))
-            theirs.append(objective.residuals(forward(module, trained.x).double(), trained.y) * trained.weights[:, None])
+            theirs.append(
+                objective.residuals(forward(module, trained.x).double(), trained.y) * trained.weights[:, None]
+            )
             # With no layer below the head the features never change, and one product serves every checkpoint.
             if not bare or count == len(trained.checkpoints):
                 features = trained.head_inputs(module, x) @ trained.head_inputs(module, trained.x).T

@@ -87,7 +87,9 @@ def _run_sgd(trained: Trained) -> list[Checkpoint]:
 
 
 def _train_both_layers(trained: Trained) -> None:
-    optimiser = torch.optim.LBFGS(trained.module.parameters(), max_iter=200, history_size=10, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS(
+        trained.module.parameters(), max_iter=200, history_size=10, line_search_fn="strong_wolfe"
+    )
 
     def closure() -> Tensor:
         optimiser.zero_grad()

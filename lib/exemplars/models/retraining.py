@@ -28,10 +28,10 @@ class Retrained:
     trained: Trained
     models: Tensor | list[nn.Module]  # output layers shaped (models, logits, features), or whole modules
 
-    def margins(self, x: Any) -> np.ndarray:
-        """(models, rows): each model's log-odds of the class that the original model predicts."""
+    def margins(self, x: Any, positions: Any = None) -> np.ndarray:
+        """(models, rows): each model's log-odds of the originally predicted class, or of the classes at `positions`."""
         rows = self.trained.inputs(x)
-        labels = self.trained.predicted(rows)
+        labels = self.trained.predicted(rows) if positions is None else torch.tensor(positions, device=rows.device)
         if isinstance(self.models, list):
             logits = torch.stack([forward(module.to(rows.device), rows) for module in self.models])
         else:
@@ -53,7 +53,9 @@ def retrain(
     if trained.refit is not None:
         return Retrained(trained, run_jobs(trained.refit, list(masks), "Retraining", n_jobs, scheduler))
     if not trained.convex:
-        raise InputError("This needs to retrain your model: pass `retrain`, a function from (x, y) to a module, to wrap.")
+        raise InputError(
+            "This needs to retrain your model: pass `retrain`, a function from (x, y) to a module, to wrap."
+        )
     problem = head_problem(trained, torch.float32 if tolerance >= 1e-4 else torch.float64)
     weights = trained.weights.to(problem.features)
     # A few roughly trained heads show where the others will land, which makes a better start for all.

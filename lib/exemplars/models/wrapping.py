@@ -75,7 +75,7 @@ def _probe(module: nn.Module, rows: Tensor) -> tuple[Tensor, str | None]:
     """The module's logits for a few rows, and the name of the linear layer that makes them."""
     calls: list[tuple[str, Tensor]] = []
     hooks = [
-        layer.register_forward_hook(lambda _, __, output, name=name: calls.append((name, output.clone())))  # type: ignore[misc]
+        layer.register_forward_hook(lambda _, __, output, name=name: calls.append((name, output.clone())))
         for name, layer in module.named_modules()
         if type(layer) is nn.Linear
     ]
@@ -139,7 +139,9 @@ def _checkpoint(module: nn.Module, entry: Any) -> Checkpoint:
         state, rate = entry
         copy.load_state_dict(state)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"Each checkpoint must be a (state_dict, learning rate) pair of this model: {error}") from error
+        raise InputError(
+            f"Each checkpoint must be a (state_dict, learning rate) pair of this model: {error}"
+        ) from error
     return Checkpoint(copy.state_dict(), check_number(rate, "A checkpoint's learning rate", 0))
 
 

@@ -1,5 +1,35 @@
-"""Figures. Each function returns a matplotlib Figure, which `show` displays and saves."""
+"""Figures and tables. A figure function returns a matplotlib Figure, which `show` displays and saves."""
 
+from exemplars.plots.distributions import (
+    agreement,
+    loss_curves,
+    popularity_against_loss,
+    popularity_density,
+    rule_shift,
+    toy,
+)
+from exemplars.plots.galleries import explanations, gallery, most_popular, training_cards
 from exemplars.plots.output import save_table, show
+from exemplars.plots.results import bars, beside_paper, curves, frontier
+from exemplars.plots.tables import text_table, wide
 
-__all__ = ["save_table", "show"]
+__all__ = [
+    "agreement",
+    "bars",
+    "beside_paper",
+    "curves",
+    "explanations",
+    "frontier",
+    "gallery",
+    "loss_curves",
+    "most_popular",
+    "popularity_against_loss",
+    "popularity_density",
+    "rule_shift",
+    "save_table",
+    "show",
+    "text_table",
+    "toy",
+    "training_cards",
+    "wide",
+]

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colour-blind-safe palette.
 BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#777777"
 _COLOURS = {"if": BLUE, "dm": ORANGE, "tracin": PINK, "rif": GREEN, "knn": SKY, "random": GREY, "local": RED}
-_TITLES = {"if": "IF", "dm": "DM", "tracin": "TracIn", "rif": "RIF"}
+TITLES = {"if": "IF", "dm": "DM", "tracin": "TracIn", "rif": "RIF"}
 
 
 def colour(explainer: str) -> str:
@@ -19,7 +19,7 @@ def colour(explainer: str) -> str:
 
 def title(explainer: str) -> str:
     """An explainer's name as the paper prints it."""
-    return _TITLES.get(explainer, literal(explainer))
+    return TITLES.get(explainer, literal(explainer))
 
 
 def literal(text: object, width: int = 200, lines: int = 1) -> str:

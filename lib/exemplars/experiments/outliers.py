@@ -1,0 +1,99 @@
+"""Experiments on the class outliers themselves: where they appear, and what planting or removing them does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from exemplars import metrics
+from exemplars.errors import check_number
+from exemplars.experiments.faithfulness import faithfulness
+from exemplars.experiments.scoring import is_outlier
+from exemplars.experiments.study import Study
+from exemplars.models import retrain
+
+
+def outliers_by_ambiguity(study: Study, groups: int = 5) -> pd.DataFrame:
+    """The share of class outliers in explanations, for equal groups of explananda from clear (1) to ambiguous."""
+    members = np.array_split(np.argsort(-study.margins[study.rows]), min(groups, len(study.rows)))
+    rows = []
+    for name in study.explainers:
+        share = is_outlier(study.losses)[study.top(name).indices].mean(1)
+        rows += [(name, group, *metrics.mean_estimate(share[part])) for group, part in enumerate(members, 1)]
+    table = pd.DataFrame(rows, columns=["explainer", "ambiguity", "value", "low", "high"])
+    return table.assign(dataset=study.data.name, metric="outlier_share")
+
+
+def with_wrong_labels(study: Study, share: float) -> Study:
+    """The study again, with a seeded share of the training labels changed. Larger shares include smaller."""
+    data, rng = study.data, np.random.default_rng([study.settings.seed, 5])
+    wrong = rng.permutation(data.train)[: _count(study, share)]
+    labels = data.labels.copy()
+    labels[wrong] = (labels[wrong] + rng.integers(1, len(data.classes), len(labels))[wrong]) % len(data.classes)
+    return study.varied(replace(data, labels=labels))
+
+
+def without_outliers(study: Study, share: float) -> Study:
+    """The study again, retrained without a share of the training examples: those with the highest loss."""
+    removed = np.argsort(-study.losses, kind="stable")[: _count(study, share)]
+    return study.varied(replace(study.data, train=np.delete(study.data.train, removed)))
+
+
+def dose_response(study: Study, change: Callable[[Study, float], Study], shares: Sequence[float]) -> pd.DataFrame:
+    """The metrics at the largest N after `change` by each share, which the column `percent` gives."""
+    tables = []
+    for share in shares:
+        changed = change(study, share)
+        table = changed.table() if study.on_rule else pd.concat([changed.table(), faithfulness(changed, lds=False)])
+        tables.append(table[table["n"] == max(study.settings.sizes)].assign(percent=100 * share))
+    return pd.concat(tables, ignore_index=True)
+
+
+def wrong_labels_found(study: Study, share: float) -> pd.DataFrame:
+    """Plant k wrong labels, check the k most popular examples, and report the share of the k that were planted.
+
+    Popularity is counted in the usual explanations, and among opposers. Ranking by loss is the yardstick.
+    """
+    noisy = with_wrong_labels(study, share)
+    wrong, n = noisy.y_train != study.y_train, max(study.settings.sizes)
+    rankings = {("loss", select): noisy.losses for select in ("absolute", "opposers")}
+    for name in study.explainers:
+        for select in ("absolute", "opposers"):
+            rankings[name, select] = metrics.popularity(noisy.top(name, n, select).indices, len(wrong))
+    found = {key: wrong[np.argsort(-ranking, kind="stable")[: wrong.sum()]].mean() for key, ranking in rankings.items()}
+    return pd.Series(found).unstack(sort=False).rename_axis("explainer")
+
+
+def suspects(study: Study, folds: int = 10) -> pd.DataFrame:
+    """Every row, ranked by its loss under a model that was not trained on it.
+
+    A head with more features than rows can memorise a wrong label, which hides it from the training loss.
+    """
+    data, fold = study.data, np.arange(len(study.x_train)) % folds
+    keep = np.vstack([fold != np.arange(folds)[:, None], np.ones(len(fold), dtype=bool)])
+    rows = np.concatenate([data.train, data.test])
+
+    def held_out_losses() -> dict[str, np.ndarray]:
+        margins = retrain(study.trained, keep).margins(study.features.x[rows], data.labels[rows])
+        model = np.concatenate([fold, np.full(len(data.test), folds)])
+        return {"losses": np.logaddexp(0, -margins[model, np.arange(len(rows))])}
+
+    names = np.array(data.classes)
+    table = pd.DataFrame(
+        {
+            "origin": data.origins[rows],
+            "label": names[data.labels[rows]],
+            "predicted": names[study.predictions[rows]],
+            "held_out_loss": study.arrays("suspects", (folds, rows), held_out_losses)["losses"],
+            "split": np.where(np.arange(len(rows)) < len(fold), "train", "test"),
+            **({"text": data.items[rows]} if data.kind == "text" else {}),
+        },
+        index=rows,
+    ).sort_values("held_out_loss", ascending=False, kind="stable")
+    table.insert(0, "rank", np.arange(1, len(table) + 1))
+    return table
+
+
+def _count(study: Study, share: float) -> int:
+    return round(check_number(share, "A share of the training examples", 0, 0.5) * len(study.data.train))
