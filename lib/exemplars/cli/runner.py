@@ -7,6 +7,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from traitlets.config import Config
 
 from exemplars.errors import InputError
 
@@ -27,6 +28,8 @@ def execute(path: Path, parameters: dict[str, Any], out: Path) -> None:
             progress_bar=sys.stderr.isatty() and {"leave": False},
             stderr_file=sys.stderr,  # the progress of long steps, and any warning
             request_save_on_cell_execute=False,
+            shutdown_kernel="immediate",
+            config=Config(KernelManager={"transport_encryption": "auto"}),
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == InputError.__name__ else f"{error.ename}: {error.evalue}"

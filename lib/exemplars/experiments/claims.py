@@ -5,6 +5,7 @@ from itertools import permutations, product
 
 import pandas as pd
 
+from exemplars.datasets import RULES
 from exemplars.experiments.rule_learning import LEARNED
 from exemplars.experiments.scoring import mean_of_rules
 
@@ -26,6 +27,7 @@ def _above(larger: tuple[Side, ...], smaller: tuple[Side, ...]) -> tuple[tuple[S
     return tuple(product(larger, smaller))
 
 
+_OF_RULES = ("correctness", "sign_agreement")
 _PLAIN, _RIF = ("if", "dm", "tracin"), ("rif",)
 CLAIMS = (
     Claim("§4.1 RIF is the most relevant of the four", "relevance", _above(_RIF, _PLAIN)),
@@ -56,20 +58,24 @@ def verdicts(table: pd.DataFrame) -> pd.DataFrame:
     """Each claim on each data set of one run's table, with the comparison that is worst for the claim.
 
     A claim holds if every comparison's intervals are apart in its direction, and does not hold if any
-    are apart the other way. The model's claims must hold for every rule, the explainers' for their mean.
+    are apart the other way. The model's claims must hold for every rule, and the explainers' for the
+    mean over the rules that were learned.
     """
-    of_rule = table["dataset"].str.startswith("sms-rule")
-    of_model = table["explainer"] == "model"
-    parts = [table[~of_rule], mean_of_rules(table[~of_model]), table[of_model].assign(dataset="sms-rules")]
-    where = pd.concat(parts).assign(at=lambda t: "N = " + t["n"].astype(str))
-    where.loc[where["explainer"] == "model", "at"] = table.loc[of_model, "dataset"].to_numpy()
-    flags = table.loc[of_model & (table["metric"] == "rule_accuracy")]
-    unlearned = ", ".join(flags.loc[flags["value"] < LEARNED, "dataset"])
+    model = table[table["explainer"] == "model"]
+    unlearned = list(model.loc[(model["metric"] == "rule_accuracy") & (model["value"] < LEARNED), "dataset"])
+    usable = table[(table["explainer"] != "model") & ~table["dataset"].isin(unlearned)]
+    explainers = pd.concat([usable[~usable["dataset"].isin(RULES)], mean_of_rules(usable)])
+    where = pd.concat(
+        [
+            explainers.assign(at=[f"N = {n}" for n in explainers["n"]]),
+            model.assign(at=model["dataset"], dataset="sms-rules"),
+        ]
+    )
     rows = []
     for claim in CLAIMS:
         for dataset, part in where[where["metric"] == claim.metric].groupby("dataset", sort=False):
             verdict, evidence = _judge(claim, part)
-            flag = f"; not learned: {unlearned}" if unlearned and claim.metric == "correctness" else ""
+            flag = f"; without {', '.join(unlearned)} (not learned)" if unlearned and claim.metric in _OF_RULES else ""
             rows.append((claim.wording, dataset, verdict, evidence + flag))
     return pd.DataFrame(rows, columns=["claim", "dataset", "verdict", "evidence"])
 

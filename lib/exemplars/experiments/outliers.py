@@ -9,7 +9,7 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.errors import check_number
 from exemplars.experiments.faithfulness import faithfulness
-from exemplars.experiments.scoring import is_outlier
+from exemplars.experiments.scoring import is_outlier, share_rows, tidy
 from exemplars.experiments.study import Study
 from exemplars.models import retrain
 
@@ -47,6 +47,21 @@ def dose_response(study: Study, change: Callable[[Study, float], Study], shares:
         changed = change(study, share)
         table = changed.table() if study.on_rule else pd.concat([changed.table(), faithfulness(changed, lds=False)])
         tables.append(table[table["n"] == max(study.settings.sizes)].assign(percent=100 * share))
+    return pd.concat(tables, ignore_index=True)
+
+
+def flipped_shown(study: Study, shares: Sequence[float]) -> pd.DataFrame:
+    """The share of the slots that flipped labels take at the largest N, after flipping each share of the labels."""
+    tables, n = [], max(study.settings.sizes)
+    for share in shares:
+        noisy = with_wrong_labels(study, share)
+        flipped = noisy.y_train != study.y_train
+        rows = [
+            row
+            for e in noisy.explainers
+            for row in share_rows(e, "flipped_share", flipped[noisy.top(e, n).indices], [n])
+        ]
+        tables.append(tidy(rows, study.data.name, study.settings.seed).assign(percent=100 * share))
     return pd.concat(tables, ignore_index=True)
 
 

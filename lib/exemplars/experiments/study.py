@@ -222,6 +222,8 @@ class Study:
 
 def _shrunk(data: Dataset) -> Dataset:
     """A few hundred training and test rows, with every class among the training rows."""
+    if max(len(data.train) - len(data.classes), len(data.test)) <= _SMALL_ROWS:
+        return data
     first_of_each = data.train[np.unique(data.labels[data.train], return_index=True)[1]]
     train = data.train[np.isin(data.train, [*data.train[:_SMALL_ROWS], *first_of_each])]
     rows = np.concatenate([train, data.test[:_SMALL_ROWS]])

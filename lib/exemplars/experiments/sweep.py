@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -29,15 +30,22 @@ def results(name: str, settings: Settings) -> pd.DataFrame:
 
 
 def sweep(names: Sequence[str], seeds: Sequence[int], settings: Settings) -> pd.DataFrame:
-    """`results` per data set and seed, in the `variant` "default", "hidden" and each other way to select examples.
+    """`results` per data set, seed and `variant`.
 
-    The jobs go through joblib, and what they finish is cached, so an interrupted sweep resumes.
+    The variants are "default", each other way to select examples, "hidden" (a hidden layer) and, for
+    the rules, "unweighted" (rule_weight=1). The jobs go through joblib, and what they finish is
+    cached, so an interrupted sweep resumes.
     """
-    serial = replace(settings, n_jobs=1, scheduler=None)
-    runs = [
-        replace(serial, seed=seed, hidden=hidden) for hidden, seed in product((0, settings.hidden or _HIDDEN), seeds)
+    variants: dict[str, dict[str, Any]] = {
+        "default": {},
+        "hidden": {"hidden": _HIDDEN},
+        "unweighted": {"rule_weight": 1},
+    }
+    jobs = [
+        partial(_job, name, variant, replace(settings, seed=seed, n_jobs=1, scheduler=None, **variants[variant]))
+        for variant, seed, name in product(variants, seeds, [check_choice(n, DATASETS, "data set") for n in names])
+        if variant != "unweighted" or name in RULES
     ]
-    jobs = [partial(_job, check_choice(name, DATASETS, "data set"), run) for run in runs for name in names]
     return pd.concat(run_jobs(operator.call, jobs, "Sweep", settings.n_jobs, settings.scheduler), ignore_index=True)
 
 
@@ -78,10 +86,10 @@ def local_targets(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["goal", "dataset", "local", "bar", "met"])
 
 
-def _job(name: str, settings: Settings) -> pd.DataFrame:
+def _job(name: str, variant: str, settings: Settings) -> pd.DataFrame:
     study = Study(name, settings)
-    if settings.hidden:
-        return _results(study, [settings.select], faithful=False).assign(variant="hidden")
+    if variant != "default":
+        return _results(study, [settings.select], faithful=False).assign(variant=variant)
     return _results(study, SELECTIONS, faithful=True).replace({"variant": {settings.select: "default"}})
 
 

@@ -1,6 +1,8 @@
 """What IF and TracIn need in order to run through Captum, or in closed form."""
 
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -11,6 +13,7 @@ from torch.utils.data import DataLoader
 from exemplars.arrays import blocks
 from exemplars.errors import InputError, check_choice
 from exemplars.models import Trained, objective
+from exemplars.models.randomness import seeded
 from exemplars.models.trained import Checkpoint
 
 BACKENDS = ("captum", "closed_form")
@@ -23,13 +26,24 @@ def check_backend(trained: Trained, backend: str) -> str:
     return backend
 
 
+@contextmanager
+def calling_captum() -> Iterator[None]:
+    """Captum reseeds torch, needs gradients on, and remarks on the inputs' gradients, which we never read."""
+    with seeded(), torch.enable_grad(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Input Tensor", UserWarning)
+        yield
+
+
 def captum_arguments(trained: Trained) -> dict[str, Any]:
     """The arguments that Captum's influence classes share."""
     # Captum's fast per-example gradients silently skip every layer but Linear and Conv2d,
     # so they are used for the output layer alone. Anything else gets one backward pass per example.
-    fast = trained.head is not None
+    fast, module = trained.head is not None, deepcopy(trained.module)
+    if fast:  # Captum hooks the gradient of that layer's input, which frozen layers below would not provide
+        head = module.get_submodule(trained.output_layer or "")
+        head.register_forward_pre_hook(lambda _, inputs: inputs[0].detach().requires_grad_())
     return {
-        "model": _Model(deepcopy(trained.module)),
+        "model": _Model(module),
         "train_dataset": captum_loader(trained, trained.x, trained.y, trained.weights),
         "checkpoints_load_func": _load,
         "layers": [f"module.{trained.output_layer}".rstrip(".")] if fast else None,

@@ -8,10 +8,9 @@ from torch import Tensor
 
 from exemplars.arrays import blocks
 from exemplars.errors import InputError
-from exemplars.explainers.backends import captum_arguments, captum_loader, check_backend
+from exemplars.explainers.backends import calling_captum, captum_arguments, captum_loader, check_backend
 from exemplars.explainers.base import Explainer
 from exemplars.models import Trained, objective
-from exemplars.models.randomness import seeded
 from exemplars.models.trained import Checkpoint
 
 MAX_PARAMETERS = 8_200
@@ -60,7 +59,7 @@ class _Captum:
         from captum.influence import NaiveInfluenceFunction
 
         self.trained, arguments = trained, captum_arguments(trained)
-        with seeded(), torch.enable_grad():  # Captum reseeds torch
+        with calling_captum():
             self.captum = NaiveInfluenceFunction(
                 **arguments,
                 checkpoint=Checkpoint(trained.module.state_dict(), 1.0),
@@ -80,7 +79,7 @@ class _Captum:
             )
 
     def influence(self, x: Tensor, labels: Tensor) -> Tensor:
-        with seeded():
+        with calling_captum():
             loader = captum_loader(self.trained, x, labels)
             return self.captum.compute_intermediate_quantities(loader, return_on_cpu=False) @ self.train.T
 

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor
 
 from exemplars.errors import InputError
-from exemplars.explainers.backends import captum_arguments, captum_loader, check_backend
+from exemplars.explainers.backends import calling_captum, captum_arguments, captum_loader, check_backend
 from exemplars.explainers.base import Explainer
 from exemplars.models import Trained, objective
-from exemplars.models.randomness import seeded
 from exemplars.models.trained import forward
 
 _GRADIENT_CELLS = 100_000_000
@@ -36,7 +35,7 @@ class TracIn(Explainer):
         trained = self.trained
         # Captum holds each explanandum's gradient at every checkpoint, so a large model gets few at a time.
         size = max(1, _GRADIENT_CELLS // (trained.n_parameters * len(trained.checkpoints)))
-        with seeded():
+        with calling_captum():
             tracin = TracInCP(**captum_arguments(trained), checkpoints=iter(trained.checkpoints))
             parts = zip(x.split(size), labels.split(size), strict=True)
             return torch.cat([tracin.influence(captum_loader(trained, *part)) for part in parts])

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 
 from exemplars.plots.style import BLUE, GREY, ORANGE, colour, literal, panels, title
@@ -23,6 +22,8 @@ def loss_curves(losses: Mapping[str, np.ndarray]) -> Figure:
 
 def popularity_density(popularity: Mapping[str, np.ndarray]) -> Figure:
     """The paper's Figure 2: the density of popularity over the training examples."""
+    import seaborn as sns  # slow to import, and only needed here
+
     figure, axes = _panel_each(popularity, "popularity", "probability density")
     edges = np.linspace(0, max(values.max() for values in popularity.values()), 41).tolist()
     for ax, (name, values) in zip(axes, popularity.items(), strict=True):
@@ -44,6 +45,7 @@ def agreement(pairs: Mapping[str, tuple[np.ndarray, np.ndarray]], xlabel: str, y
     figure, axes = panels(1, len(pairs), (4.6, 3.8))
     for ax, (name, (estimated, actual)) in zip(axes.flat, pairs.items(), strict=True):
         ax.scatter(estimated, actual, s=14, alpha=0.7, color=colour(name), linewidths=0)
+        ax.locator_params(nbins=5)
         ax.axline((np.mean(actual), np.mean(actual)), slope=1, color=GREY, linestyle=":")
         ax.set(title=f"{title(name)}: r = {np.corrcoef(estimated, actual)[0, 1]:.3f}", xlabel=xlabel, ylabel=ylabel)
     return figure
@@ -68,7 +70,7 @@ def rule_shift(effects: Mapping[str, pd.DataFrame]) -> Figure:
         ax.axhline(0, color=GREY, linewidth=0.8)
         ax.set(title=name, xlabel="log-odds of spam, before")
     axes[0, 0].set_ylabel("log-odds of spam, after")
-    axes[0, 0].legend(frameon=False, loc="upper left")
+    axes[0, 0].legend(frameon=False, loc="lower right")
     return figure
 
 

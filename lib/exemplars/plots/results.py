@@ -18,6 +18,7 @@ _LABELS = {
     "lds": "LDS (rank correlation)",
     "outlier_share": "class outliers (share of slots)",
     "percent": "training examples changed (%)",
+    "flipped_share": "flipped labels (share of slots)",
     "ambiguity": "explananda, from clear to ambiguous",
 }
 _MARKERS = {"if": "o", "dm": "s", "tracin": "^", "rif": "D", "knn": "v", "random": "x", "local": "P"}
@@ -32,7 +33,7 @@ def curves(table: pd.DataFrame, *metrics: str, x: str = "n") -> Figure:
         if len(part := of_dataset[of_dataset["metric"] == metric])
     ]
     columns = len(parts) if len(parts) <= 3 else 2 if len(parts) == 4 else 3
-    figure, axes = panels(-(-len(parts) // columns), columns, (3.6, 3.1))
+    figure, axes = panels(-(-len(parts) // columns), columns, (3.6, 3.2))
     for ax, (metric, dataset, part) in zip(axes.flat, parts, strict=False):
         for name, line in part.groupby("explainer", sort=False):
             ax.plot(line[x], line["value"], **_look(name), markersize=5)
@@ -95,7 +96,7 @@ def _label(name: str) -> str:
 
 
 def _look(name: str) -> dict:
-    return {"color": colour(name), "marker": _MARKERS.get(name, "*"), "label": title(name)}
+    return {"color": colour(name), "marker": _MARKERS.get(name, "*"), "label": f" {title(name)}"}  # a legend hides a leading "_"
 
 
 def _with_legend(figure: Figure, ax: Axes) -> Figure:

@@ -3,7 +3,6 @@
 import textwrap
 from typing import Any
 
-import seaborn as sns
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colour-blind-safe palette.
@@ -32,5 +31,6 @@ def panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.2, 3.
     """A figure and its 2-D array of axes, each `size` inches."""
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, **share)
-    sns.despine(fig=figure)
+    for ax in axes.flat:
+        ax.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -1,0 +1,33 @@
+import os
+
+import numpy as np
+import pytest
+import torch
+
+# The tests run side by side, one process to a core.
+os.environ["OMP_NUM_THREADS"] = "1"
+torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """No test reads the user's cache or data, or writes to the checkout."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EXEMPLARS_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("EXEMPLARS_OUT", str(tmp_path_factory.mktemp("out")))
+        patch.delenv("EXEMPLARS_DOG_FISH", raising=False)
+        patch.delenv("EXEMPLARS_KOH_LIANG", raising=False)
+        yield
+
+
+@pytest.fixture
+def blobs():
+    """Makes overlapping Gaussian classes: training rows, their labels, and twelve more rows."""
+
+    def make(rows=80, features=6, classes=2, seed=0):
+        rng = np.random.default_rng(seed)
+        y = np.arange(rows + 12) % classes
+        x = rng.normal(size=(classes, features))[y] * 2 / features**0.5 + rng.normal(size=(rows + 12, features))
+        return x[:rows], y[:rows], x[rows:]
+
+    return make

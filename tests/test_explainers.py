@@ -1,0 +1,207 @@
+import inspect
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import expit, softmax
+from sklearn.linear_model import Lasso, LogisticRegression
+
+import exemplars as ex
+from exemplars import metrics
+from exemplars.experiments.faithfulness import faithfulness, margin_drops
+from exemplars.experiments.scoring import is_outlier
+from exemplars.explainers import base
+from exemplars.models import random_subsets, retrain
+
+BACKENDS = ["captum", "closed_form"]
+
+
+def ones(x):
+    return np.column_stack([x, np.ones(len(x))])
+
+
+def gradients(state, x, y):
+    theta = np.column_stack([state["0.weight"], state["0.bias"]])
+    logits = ones(x) @ theta.T
+    residual = expit(logits) - y[:, None] if len(theta) == 1 else softmax(logits, 1) - np.eye(len(theta))[y]
+    return np.einsum("nc,nd->ncd", residual, ones(x)).reshape(len(x), -1)
+
+
+def make(name, trained, **options):
+    wanted = inspect.signature(ex.EXPLAINERS[name]).parameters
+    return ex.EXPLAINERS[name](trained, **{k: v for k, v in {"subsets": 300, **options}.items() if k in wanted})
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize(
+    ("rows", "features", "classes", "l2"), [(100, 6, 2, 0.01), (100, 4, 3, 0.01), (60, 150, 2, 0.3)]
+)
+def test_influence_predicts_leave_one_out_retraining(blobs, backend, rows, features, classes, l2):
+    """A head that can memorise its rows needs real weight decay for this to hold: see docs/results.md."""
+    x, y, t = blobs(rows, features, classes)
+    trained = ex.fit(x, y, l2)
+    peer = LogisticRegression(C=1 / (rows * l2), fit_intercept=False, solver="newton-cg", tol=1e-9)
+
+    def loss(keep):
+        return -peer.fit(ones(x[keep]), y[keep]).predict_log_proba(ones(t))[np.arange(12), trained.predict(t)]
+
+    actual = np.stack([loss(np.arange(rows) != left_out) for left_out in range(rows)], 1) - loss(slice(None))[:, None]
+    scores = ex.EXPLAINERS["if"](trained, backend).scores(t)
+    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
+    if rows > features:  # then the scale is right too
+        assert np.median(actual / scores) == pytest.approx(1, abs=0.15)
+
+
+def test_influence_predicts_leave_one_out_on_cats_dogs_which_has_more_features_than_rows():
+    study = ex.Study("cats-dogs")
+    trained, t = study.trained, study.x[:20]
+    margins = retrain(trained, ~np.eye(len(trained.x), dtype=bool)[:250], tolerance=1e-4).margins(t).T
+    actual = np.logaddexp(0, -margins) - np.logaddexp(0, -trained.margins(t))[:, None]
+    scores = ex.EXPLAINERS["if"](trained, "closed_form").scores(t)[:, :250]
+    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("features", [6, 70, 200])  # past Captum's default of 50 eigenvectors, and past the rows
+def test_influence_and_its_relatives_equal_their_formulas(blobs, backend, features):
+    x, y, t = blobs(80, features)
+    weights = np.linspace(0.5, 2, 80)
+    trained = ex.fit(x, y, 1e-3, weights=weights)
+    state, p = trained.module.state_dict(), np.exp(-trained.losses())
+    g = gradients(state, x, y) * weights[:, None]
+    hessian = (ones(x).T * weights * p * (1 - p)) @ ones(x) + 80 * 1e-3 * np.eye(features + 1)
+    shift = np.linalg.solve(hessian, g.T)
+    expected = gradients(state, t, trained.predict(t)) @ shift
+    np.testing.assert_allclose(ex.EXPLAINERS["if"](trained, backend).scores(t), expected, rtol=1e-4, atol=1e-9)
+    divisors = {
+        "l": np.sqrt((g * shift.T).sum(1)),
+        "theta": np.linalg.norm(shift, axis=0),
+        "loss": -weights * np.log(p),
+    }
+    for variant, divisor in divisors.items():
+        scores = ex.EXPLAINERS["rif"](trained, backend, variant).scores(t)
+        np.testing.assert_allclose(scores, expected / divisor, rtol=1e-4, atol=1e-7)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_tracin_equals_its_formula(blobs, backend, classes):
+    x, y, t = blobs(600, classes=classes)  # more than one of Captum's batches
+    trained = ex.fit(x, y)
+    expected = sum(
+        rate * gradients(state, t, trained.predict(t)) @ gradients(state, x, y).T for state, rate in trained.checkpoints
+    )
+    assert not torch.equal(trained.checkpoints[0].state["0.weight"], trained.checkpoints[-1].state["0.weight"])
+    np.testing.assert_allclose(ex.EXPLAINERS["tracin"](trained, backend).scores(t), expected, rtol=1e-7, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["if", "rif", "tracin", "local"])
+@pytest.mark.parametrize("options", [{"classes": 3}, {"classes": 3, "features": 60, "rows": 24}, {"hidden": 5}])
+def test_the_closed_form_equals_captum(blobs, name, options):
+    x, y, t = blobs(**{key: value for key, value in options.items() if key != "hidden"})
+    trained = ex.fit(x, y, 1e-2, hidden=options.get("hidden", 0), weights=np.linspace(0.5, 2, len(x)))
+    captum, closed = (ex.EXPLAINERS[name](trained, backend).scores(t) for backend in BACKENDS)
+    np.testing.assert_allclose(closed, captum, atol=1e-5 * np.abs(captum).max())
+
+
+def test_the_backends_agree_on_real_embeddings_with_more_features_than_rows():
+    study = ex.Study("sms")
+    trained = ex.fit(study.x_train[:300], study.y_train[:300])
+    captum, closed = (ex.EXPLAINERS["rif"](trained, backend).top(study.x[:50], 10) for backend in BACKENDS)
+    np.testing.assert_array_equal(captum.indices, closed.indices)
+    np.testing.assert_allclose(captum.scores, closed.scores, rtol=1e-4)
+
+
+def test_datamodels_solve_the_lasso(blobs):
+    x, y, t = blobs()
+    trained = ex.fit(x, y, 1e-2)
+    masks = random_subsets(80, 400, 0.3, np.random.default_rng([0, 2]))
+    scores = ex.EXPLAINERS["dm"](trained, subsets=400).scores(t)
+    for ours, margins in zip(scores, retrain(trained, masks).margins(t).T, strict=True):
+        alpha = 0.03 * np.abs(masks.T @ (margins - margins.mean())).max() / 400
+        theirs = Lasso(alpha, tol=1e-8, max_iter=10_000).fit(masks.astype(float), margins).coef_
+        np.testing.assert_allclose(ours, theirs, atol=0.01 * np.abs(theirs).max())
+
+
+def test_datamodels_predict_held_out_subsets_of_cats_dogs():
+    study = ex.Study("cats-dogs", ex.Settings(explainers=["dm", "random"], explananda=50, retrained=10))
+    lds = faithfulness(study).query("metric == 'lds'").set_index("explainer")["value"]
+    assert 0.6 < lds["dm"] < 0.99
+    assert abs(lds["random"]) < 0.05
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", ["if", "rif", "tracin", "dm", "knn", "local"])
+def test_a_planted_wrong_label_is_an_opposer(blobs, name, classes):
+    x, y, t = blobs(120, 10, classes)
+    clean = ex.fit(x, y, 1e-2)
+    t = t[[clean.margins(t).argmax()]]
+    words = np.array(["ant", "bee", "cat"])
+    trained = ex.fit(np.vstack([x, t]), words[np.append(y, (clean.predict(t) + 1) % classes)], 1e-2)
+    assert trained.predict(t) == words[clean.predict(t)]
+    top = make(name, trained).top(t, 1, "opposers")
+    assert top.indices[0, 0] == 120
+    assert top.scores[0, 0] < 0
+
+
+@pytest.mark.parametrize(("name", "backend"), list(itertools.product(ex.EXPLAINERS, BACKENDS)))
+def test_zero_features_and_saturated_logits_give_finite_scores(blobs, name, backend):
+    x, y, t = blobs(40)
+    far = (x + 20 * (2 * y[:, None] - 1)) * np.where(np.arange(40) < 4, 1e3, 1)[:, None]
+    for train, test in [(x * 0, t * 0), (np.vstack([x[:-1], t[:1] * 0]), t * 0), (far, t * 1e5)]:
+        scores = make(name, ex.fit(train, y), backend=backend, subsets=20).scores(test)
+        assert scores.shape == (12, 40)
+        assert np.isfinite(scores).all()
+
+
+def test_a_very_confident_prediction_keeps_its_ranking(blobs):
+    x, y, t = blobs()
+    trained = ex.fit(x, y)
+    t = t * (100 / trained.margins(t))[:, None]
+    assert (ex.EXPLAINERS["if"](trained).top(t[trained.margins(t) < 600], 5).scores != 0).all()
+
+
+@pytest.mark.parametrize("name", ex.EXPLAINERS)
+def test_blocks_change_nothing_and_random_state_is_left_alone(blobs, monkeypatch, name):
+    x, y, t = blobs()
+    before = torch.get_rng_state()
+    with torch.no_grad():
+        explainer = make(name, ex.fit(x, y, 1e-2))
+        whole = explainer.scores(t)
+    monkeypatch.setattr(base, "_BLOCK_CELLS", 80 * 5)
+    assert len(list(explainer.score_blocks(t))) == 3
+    np.testing.assert_array_equal(explainer.top(t, 4, "both").indices, ex.top_n(whole, 4, "both").indices)
+    assert torch.equal(before, torch.get_rng_state())
+
+
+def test_neighbours_are_the_nearest_by_cosine(blobs):
+    x, y, t = blobs()
+    cosine = t @ x.T / np.outer(np.linalg.norm(t, axis=1), np.linalg.norm(x, axis=1))
+    np.testing.assert_array_equal(ex.EXPLAINERS["knn"](ex.fit(x, y)).top(t, 3).indices, np.argsort(-cosine)[:, :3])
+
+
+def test_local_trades_margin_drop_for_relevance_and_keeps_outliers_for_the_ambiguous():
+    study = ex.Study("cats-dogs", ex.Settings(small=True))
+    trained, x = study.trained, study.features.x[study.data.test]
+    loose, usual = (ex.EXPLAINERS["local"](trained, "closed_form", **dial) for dial in ({"dial": 0}, {}))
+    a, b = loose.top(x, 5).indices, usual.top(x, 5).indices
+    assert metrics.cosine(x, study.x_train, b).mean() > metrics.cosine(x, study.x_train, a).mean()
+    assert metrics.overlap(b) < metrics.overlap(a) / 2
+    drops = [margin_drops(trained, x[:40], e.top(x[:40], 10, "supporters").indices).mean() for e in (loose, usual)]
+    assert drops[0] > drops[1] > 0
+    shown = is_outlier(study.losses)[b].mean(1)[np.argsort(trained.margins(x))]
+    assert shown[:100].mean() > 0.5 > 0.1 > shown[-100:].mean()
+
+
+def test_bad_requests_are_named(blobs):
+    x, y, t = blobs()
+    explainer = ex.EXPLAINERS["knn"](ex.fit(x, y))
+    with pytest.raises(ex.InputError, match="Did you mean 'tracin'.*if, dm"):
+        ex.EXPLAINERS["tracein"]
+    with pytest.raises(ex.InputError, match="only 80 training examples"):
+        explainer.top(t, 81)
+    with pytest.raises(ex.InputError, match=r"takes \(rows, 6\)"):
+        explainer.scores(t[:, :5])
+    with pytest.raises(ex.InputError, match="NaN"):
+        explainer.scores(t * np.nan)

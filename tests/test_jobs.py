@@ -1,0 +1,61 @@
+import threading
+import time
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import exemplars as ex
+from exemplars.experiments.sweep import sweep
+from exemplars.jobs import run_jobs
+from exemplars.models import random_subsets, retrain
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    """Two worker processes on loopback, with a cache of their own."""
+    environment = {"EXEMPLARS_CACHE": str(tmp_path_factory.mktemp("workers"))}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "env": environment}
+    with LocalCluster(n_workers=2, **options) as running:
+        yield running
+
+
+def test_local_cores_give_the_serial_result(blobs):
+    x, y, t = blobs()
+    trained = ex.fit(x, y)
+    np.testing.assert_array_equal(*(ex.EXPLAINERS["dm"](trained, 300, n_jobs=n).scores(t) for n in (1, 2)))
+
+
+def test_a_sweep_on_a_cluster_equals_the_serial_sweep(cluster):
+    settings = ex.Settings(small=True, backend="closed_form", explainers=["if", "dm"], sizes=[3], subsets=20)
+    parallel = sweep(["sms"], [0, 1], replace(settings, scheduler=cluster.scheduler_address))
+    pd.testing.assert_frame_equal(parallel, sweep(["sms"], [0, 1], settings))
+
+
+def test_retraining_survives_a_worker_that_is_stopped_part_way(cluster, blobs):
+    x, y, t = blobs(300, 40)
+    trained, keep = ex.fit(x, y), random_subsets(300, 3000, 0.3, np.random.default_rng(0))
+    stopped = threading.Event()
+
+    def stop_a_busy_worker():
+        with Client(cluster.scheduler_address, set_as_default=False) as client:
+            for _ in range(6000):
+                if busy := [address for address, tasks in client.processing().items() if tasks]:
+                    client.restart_workers(busy[:1])  # kills the process, with whatever it holds
+                    stopped.set()
+                    return
+                time.sleep(0.01)
+
+    stopper = threading.Thread(target=stop_a_busy_worker)
+    stopper.start()
+    parallel = retrain(trained, keep, scheduler=cluster.scheduler_address).margins(t)
+    stopper.join()
+    assert stopped.is_set()
+    np.testing.assert_array_equal(parallel, retrain(trained, keep).margins(t))
+
+
+def test_a_malformed_address_is_named():
+    with pytest.raises(ex.InputError, match="No Dask scheduler"):
+        run_jobs(abs, [1], "Jobs", scheduler="nonsense://127.0.0.1")

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from sklearn.linear_model import LogisticRegression
+
+import exemplars as ex
+from exemplars.models import random_subsets, retrain
+
+
+def peer(x, y, penalty, weights=None):
+    """scikit-learn on our objective: its log-odds of each class."""
+    ones = lambda rows: np.column_stack([rows, np.ones(len(rows))])  # noqa: E731
+    model = LogisticRegression(C=1 / penalty, fit_intercept=False, solver="newton-cg", tol=1e-10)
+    model.fit(ones(x), y, sample_weight=weights)
+    return lambda rows: (log_p := model.predict_log_proba(ones(rows))) - np.log(-np.expm1(log_p))
+
+
+@pytest.mark.parametrize(("rows", "features", "classes"), [(80, 6, 2), (40, 300, 2), (300, 250, 2), (90, 5, 4)])
+def test_fit_and_retrain_reach_the_peers_optimum(blobs, rows, features, classes):
+    x, y, t = blobs(rows, features, classes)
+    weights = np.random.default_rng(0).uniform(0.5, 2, rows)
+    trained = ex.fit(x, y, 1e-2, weights=weights)
+    np.testing.assert_allclose(trained.margins(t), peer(x, y, rows * 1e-2, weights)(t).max(1), atol=1e-5)
+
+    keep = random_subsets(rows, 10, 0.5, np.random.default_rng(1))
+    for mask, ours in zip(keep, retrain(trained, keep).margins(t), strict=True):
+        theirs = peer(x[mask], y[mask], rows * 1e-2, weights[mask])(t)
+        np.testing.assert_allclose(ours, theirs[np.arange(len(t)), trained.predict(t)], atol=0.01)
+
+
+def test_features_on_very_different_scales_converge(blobs):
+    x, y, t = blobs(200, 4)
+    scale = np.array([1e4, 1, 0.1, 100])
+    trained = ex.fit(x * scale, y, 1e-3)
+    np.testing.assert_allclose(trained.margins(t * scale), peer(x * scale, y, 0.2)(t * scale).max(1), atol=1e-4)
+    keep = np.arange(200) < 100
+    theirs = peer(x[keep] * scale, y[keep], 0.2)(t * scale)[np.arange(12), trained.predict(t * scale)]
+    np.testing.assert_allclose(retrain(trained, [keep]).margins(t * scale)[0], theirs, atol=0.01)
+
+
+def test_a_hidden_layer_learns_what_a_line_cannot():
+    x = np.random.default_rng(0).normal(size=(300, 2))
+    y = x[:, 0] * x[:, 1] > 0
+    assert (ex.fit(x, y).predict(x) == y).mean() < 0.7
+    assert (ex.fit(x, y, hidden=16).predict(x) == y).mean() > 0.95
+
+
+def test_labels_and_arrays_in_any_usual_form(blobs):
+    x, y, t = blobs()
+    plain = ex.fit(x, y)
+    for features, labels in [(x, y[:, None]), (torch.tensor(x), torch.tensor(y).float()), (x.tolist(), y == 1)]:
+        np.testing.assert_array_equal(ex.fit(features, labels).margins(t), plain.margins(t))
+    words = np.array(["no", "yes"])
+    assert list(ex.fit(x, words[y]).predict(t)) == list(words[plain.predict(t)])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x, y: (np.where(np.arange(80)[:, None] == 3, np.nan, x), y), "NaN .* first in row 3"),
+        (lambda x, y: (x, y * 0), "single class"),
+        (lambda x, y: (x, y[:-1]), r"shaped \(79,\)"),
+        (lambda x, y: (x, np.where(y, 1.0, np.nan)), "missing"),
+        (lambda x, y: (x[:, 0], y), r"\(rows, features\)"),
+        (lambda x, y: (x, y, 0), "l2 must be"),
+    ],
+)
+def test_bad_training_data_is_named(blobs, change, message):
+    with pytest.raises(ex.InputError, match=message):
+        ex.fit(*change(*blobs()[:2]))
+
+
+def test_an_absent_device_is_named(blobs):
+    with pytest.raises(ex.InputError, match="device 'cuda:99'"):
+        ex.fit(*blobs()[:2], device="cuda:99")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("name", ex.EXPLAINERS)
+def test_a_gpu_gives_the_same_scores(blobs, name):
+    x, y, t = blobs()
+    cpu, gpu = (ex.EXPLAINERS[name](ex.fit(x, y, 1e-2, device=device)).scores(t) for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu, cpu, atol=0.02 * np.abs(cpu).max())
