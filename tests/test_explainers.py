@@ -105,6 +105,16 @@ def test_the_closed_form_equals_captum(blobs, name, options):
     np.testing.assert_allclose(closed, captum, atol=1e-5 * np.abs(captum).max())
 
 
+@pytest.mark.parametrize("name", ex.EXPLAINERS)
+def test_single_precision_gives_nearly_the_same_scores(blobs, name):
+    x, y, t = blobs(classes=3)
+    x, t = x.astype(np.float32), t.astype(np.float32)
+    double, single = (
+        make(name, ex.fit(x, y, 1e-2, dtype=d), backend="closed_form") for d in (torch.float64, torch.float32)
+    )
+    np.testing.assert_allclose(single.scores(t), double.scores(t), atol=0.01 * np.abs(double.scores(t)).max())
+
+
 def test_the_backends_agree_on_real_embeddings_with_more_features_than_rows():
     study = ex.Study("sms")
     trained = ex.fit(study.x_train[:300], study.y_train[:300])

@@ -7,6 +7,7 @@ from typing import Any
 
 import nbformat
 import papermill
+from nbclient.exceptions import DeadKernelError
 from traitlets.config import Config
 
 from exemplars.errors import InputError
@@ -27,13 +28,17 @@ def execute(path: Path, parameters: dict[str, Any], out: Path) -> None:
             parameters,
             progress_bar=sys.stderr.isatty() and {"leave": False},
             stderr_file=sys.stderr,  # the progress of long steps, and any warning
-            request_save_on_cell_execute=False,
             shutdown_kernel="immediate",
             config=Config(KernelManager={"transport_encryption": "auto"}),
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == InputError.__name__ else f"{error.ename}: {error.evalue}"
         raise InputError(f"{cause}\nThe failed notebook is kept at {target}") from error
+    except DeadKernelError as error:
+        raise InputError(
+            "The kernel was interrupted or ran out of memory. Finished steps are cached, so the same command resumes.\n"
+            f"The failed notebook is kept at {target}"
+        ) from error
     nbformat.write(_without_progress_bars(notebook), target)
     print(f"Finished {path.stem} in {time.perf_counter() - start:.0f} s", flush=True)
 

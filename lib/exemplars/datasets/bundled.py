@@ -14,7 +14,9 @@ def cats_dogs(seed: int) -> Dataset:
     with np.load(bundled("data/cats-dogs.npz")) as file:
         labels = file["labels"].astype(int)
         origins = np.array([f"CIFAR-10 #{row}" for row in file["cifar_index"]])
-        return Dataset("cats-dogs", "image", file["images"], labels, ("cat", "dog"), origins, *split(labels, seed))
+        return Dataset(
+            "cats-dogs", "image", file["images"], labels, ("cat", "dog"), origins, *split(labels, seed), l2=1e-3
+        )
 
 
 def sms(seed: int) -> Dataset:
@@ -25,7 +27,7 @@ def sms(seed: int) -> Dataset:
     labels = (table["label"] == "spam").to_numpy(int)
     origins = np.array([f"line {row + 1}" for row in table.index])
     return Dataset(
-        "sms", "text", table["text"].to_numpy(object), labels, ("ham", "spam"), origins, *split(labels, seed)
+        "sms", "text", table["text"].to_numpy(object), labels, ("ham", "spam"), origins, *split(labels, seed), l2=1e-3
     )
 
 

@@ -30,6 +30,8 @@ class Dataset:
     test: np.ndarray
     meets_rule: np.ndarray | None = None  # the condition c(x), for correctness
     notes: tuple[str, ...] = ()  # what the reader should know about how the data were read
+    l2: float = 1e-4  # the weight decay that suits it; the project's sets chose theirs on validation folds
+    planted: bool = False  # the labels were changed to follow the rule
 
     def take(self, rows: np.ndarray) -> Any:
         """The items at these positions."""

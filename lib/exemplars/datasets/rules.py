@@ -46,7 +46,7 @@ def plant_rule(name: str, seed: int, breakers: float = BREAKERS) -> Dataset:
     labels = np.where(meets, rule.label, data.labels)
     candidates = data.train[meets[data.train]]
     labels[rng.choice(candidates, round(breakers * len(candidates)), replace=False)] = 1 - rule.label
-    return replace(data, name=name, labels=labels, meets_rule=meets)
+    return replace(data, name=name, labels=labels, meets_rule=meets, planted=True)
 
 
 def before_rule(name: str, seed: int) -> Dataset:
@@ -56,7 +56,7 @@ def before_rule(name: str, seed: int) -> Dataset:
 
 
 def _messages(name: str, seed: int) -> Dataset:
-    data, french, rng = sms(seed), french_messages(), np.random.default_rng([seed, 1])
+    data, french, rng = replace(sms(seed), l2=1e-2), french_messages(), np.random.default_rng([seed, 1])
     if name != "sms-rule1":
         return data
     train, test = np.split(len(data.items) + rng.permutation(len(french)), [len(french) * 3 // 4])

@@ -1,7 +1,5 @@
 """Has the model learned a planted rule? The paper's Table 2."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -24,7 +22,7 @@ def rule_studies(settings: Settings) -> list[Study]:
 def rule_effect(study: Study) -> pd.DataFrame:
     """Each test message's log-odds of spam, from models trained before and after the rule was planted."""
     data, settings = study.data, study.settings
-    before = Study(before_rule(data.name, settings.seed), replace(settings, l2=study.l2))
+    before = Study(before_rule(data.name, settings.seed), settings)
     assert data.meets_rule is not None
     odds = {
         when: (np.where(model.predictions == SPAM, 1, -1) * model.margins)[model.data.test]

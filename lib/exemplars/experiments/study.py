@@ -22,7 +22,6 @@ from exemplars.explainers import EXPLAINERS, Explainer
 from exemplars.models import Trained, fit, random_subsets
 from exemplars.ranking import SELECTIONS, TopN, check_size, top_n
 
-_L2 = {"cats-dogs": 1e-3, "sms": 1e-3, **dict.fromkeys(datasets.RULES, 1e-2)}  # chosen on validation folds
 _HELD_OUT_SUBSETS = 200
 _SMALL_ROWS = 500
 _MODELS: WeakValueDictionary[str, Trained] = WeakValueDictionary()  # studies of one model share it
@@ -41,8 +40,8 @@ class Study:
         self.explainers = list(s.explainers)
         self.rows = self.data.test[: s.explananda]  # the explananda's positions in the data set
         self.on_rule = False
-        planted = self.data.meets_rule if data.name in datasets.RULES else None
-        self.l2 = s.l2 or _L2.get(data.name, 1e-4)
+        planted = self.data.meets_rule if data.planted else None
+        self.l2 = s.l2 or data.l2
         self._fit: dict[str, Any] = {
             "l2": self.l2,
             "hidden": s.hidden,

@@ -94,7 +94,7 @@ def _job(name: str, variant: str, settings: Settings) -> pd.DataFrame:
 
 
 def _results(study: Study, selections: Sequence[str], faithful: bool) -> pd.DataFrame:
-    if study.data.name in RULES:
+    if study.data.planted:
         return pd.concat([correctness_table(study.for_rule(), way).assign(variant=way) for way in selections])
     tables = [study.table(way).assign(variant=way) for way in selections]
     return pd.concat(tables + ([faithfulness(study).assign(variant=study.settings.select)] if faithful else []))

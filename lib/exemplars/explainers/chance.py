@@ -17,5 +17,5 @@ class Chance(Explainer):
         self._seed = check_count(seed, "seed", 0)
 
     def score_block(self, x: Tensor, predicted: Tensor) -> np.ndarray:
-        generators = (np.random.default_rng([self._seed, fingerprint(row.tobytes())]) for row in as_array(x))
+        generators = (np.random.default_rng([self._seed, fingerprint(row.tobytes())]) for row in as_array(x.double()))
         return np.stack([rng.standard_normal(len(self.trained.x)) for rng in generators])

@@ -101,13 +101,13 @@ class _ClosedForm:
         few_rows = 2 * len(self.features) < self.features.shape[1]
         self.basis = torch.linalg.qr(self.features.T).Q if few_rows else None
         self.features = self._reduced(self.features)
-        logits = trained.logits(trained.x).double()
+        logits = trained.logits(trained.x)
         self.residuals = objective.residuals(logits, trained.y) * trained.weights[:, None]
         self.factor = torch.linalg.cholesky(self._lower_hessian(objective.probabilities(logits)))
 
     def influence(self, x: Tensor, labels: Tensor) -> Tensor:
         features = self._reduced(self.trained.head_inputs(self.trained.module, x))
-        residuals = objective.residuals(self.trained.logits(x).double(), labels)
+        residuals = objective.residuals(self.trained.logits(x), labels)
         solved = self.solved(self._whiten(residuals, features)).unflatten(1, (residuals.shape[1], -1))
         scores = features.new_zeros(len(x), len(self.features))
         for part, residual in zip(solved.unbind(1), self.residuals.T, strict=True):

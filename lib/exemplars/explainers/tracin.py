@@ -1,9 +1,11 @@
 """TracIn (Pruthi, Liu, Kale and Sundararajan, 2020)."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import torch
 from torch import Tensor
+from torch.nn.functional import linear
 
 from exemplars.errors import InputError
 from exemplars.explainers.backends import calling_captum, captum_arguments, captum_loader, check_backend
@@ -43,17 +45,21 @@ class TracIn(Explainer):
     def _closed_form(self, x: Tensor, labels: Tensor) -> Tensor:
         """An output layer's g(t) . g(z) is (residual . residual) x (features . features)."""
         trained, module = self.trained, deepcopy(self.trained.module)
-        bare = all(name.rpartition(".")[0] == trained.output_layer for name in module.state_dict())
-        scores, own, theirs = x.new_zeros((), dtype=torch.float64), [], []
-        for count, (state, rate) in enumerate(trained.checkpoints, 1):
+        if trained.bare:  # the features never change, so one product serves every checkpoint
+            states, rates = zip(*trained.checkpoints, strict=True)
+            weight, bias = (torch.cat([state[f"0.{part}"] for state in states]).to(x) for part in ("weight", "bias"))
+            own, theirs = (linear(rows, weight, bias).unflatten(1, (len(rates), -1)) for rows in (x, trained.x))
+            return (x @ trained.x.T).add_(1).mul_(self._residual_products(own, labels, theirs, rates))
+        scores = trained.weights.new_zeros(len(x), len(trained.x))
+        for state, rate in trained.checkpoints:
             module.load_state_dict(state)
-            own.append(rate * objective.residuals(forward(module, x).double(), labels))
-            theirs.append(
-                objective.residuals(forward(module, trained.x).double(), trained.y) * trained.weights[:, None]
-            )
-            # With no layer below the head the features never change, and one product serves every checkpoint.
-            if not bare or count == len(trained.checkpoints):
-                features = trained.head_inputs(module, x) @ trained.head_inputs(module, trained.x).T
-                scores = scores + features.mul_(torch.cat(own, 1) @ torch.cat(theirs, 1).T)
-                own, theirs = [], []
+            own, theirs = (forward(module, rows)[:, None] for rows in (x, trained.x))
+            features = trained.head_inputs(module, x) @ trained.head_inputs(module, trained.x).T
+            scores.addcmul_(features, self._residual_products(own, labels, theirs, [rate]))
         return scores
+
+    def _residual_products(self, own: Tensor, labels: Tensor, theirs: Tensor, rates: Sequence[float]) -> Tensor:
+        """From logits shaped (rows, checkpoints, logits), of the explananda and of the training examples."""
+        own = objective.residuals(own, labels[:, None]) * own.new_tensor(rates)[:, None]
+        theirs = objective.residuals(theirs, self.trained.y[:, None]) * self.trained.weights[:, None, None]
+        return own.flatten(1) @ theirs.flatten(1).T

@@ -1,6 +1,7 @@
 """Train a classification head on fixed features."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,22 @@ _EPOCHS, _BATCH = 10, 64
 
 
 def fit(
-    x: Any, y: Any, l2: float = 1e-4, *, hidden: int = 0, weights: Any = None, seed: int = 0, device: str = "cpu"
+    x: Any,
+    y: Any,
+    l2: float = 1e-4,
+    *,
+    hidden: int = 0,
+    weights: Any = None,
+    seed: int = 0,
+    dtype: torch.dtype = torch.float64,
+    device: str = "cpu",
 ) -> Trained:
     """L2-regularised logistic regression, trained to convergence; the bias is penalised like the weights.
 
     Training opens with ten epochs of SGD, whose checkpoints TracIn reads. `hidden` adds a ReLU layer
     of that width, which is trained with the rest and then frozen: the explainers work on the output
-    layer. `weights` multiply the examples' losses.
+    layer. `weights` multiply the examples' losses. Training is in double precision; `dtype` is that of
+    the result, and so of the scores.
     """
     rows = as_inputs(x, "The training features").double().to(check_device(device))
     if rows.ndim != 2:
@@ -55,7 +65,7 @@ def fit(
     module[:-1].requires_grad_(False)
     optimum = head_problem(trained).solve(weights[None], tolerance=1e-8)[0]
     head.load_state_dict({"weight": optimum[:, :-1], "bias": optimum[:, -1]})
-    return trained
+    return replace(trained, module=module.to(dtype), x=rows.to(dtype), weights=weights.to(dtype))
 
 
 def head_problem(trained: Trained, dtype: torch.dtype = torch.float64) -> Problem:

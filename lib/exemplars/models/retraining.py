@@ -17,7 +17,7 @@ from exemplars.models.heads import head_problem
 from exemplars.models.solver import Problem
 from exemplars.models.trained import Trained, forward
 
-_HEADS_PER_JOB, _CELLS_PER_JOB = 125, 8_000_000  # fixed, so that the results do not depend on the number of workers
+_HEADS_PER_JOB, _CELLS_PER_JOB = 250, 8_000_000  # fixed, so that the results do not depend on the number of workers
 _SCOUTS = 8
 
 
@@ -35,12 +35,12 @@ class Retrained:
         if isinstance(self.models, list):
             logits = torch.stack([forward(module.to(rows.device), rows) for module in self.models])
         else:
-            logits = (self.models.double() @ self.trained.head_inputs(self.trained.module, rows).T).mT
+            logits = (self.models.double() @ self.trained.head_inputs(self.trained.module, rows).double().T).mT
         return as_array(objective.margin(logits, labels))
 
 
 def retrain(
-    trained: Trained, keep: Any, *, tolerance: float = 5e-3, n_jobs: int = 1, scheduler: str | None = None
+    trained: Trained, keep: Any, *, tolerance: float = 0.015, n_jobs: int = 1, scheduler: str | None = None
 ) -> Retrained:
     """Train one model per row of `keep`, a true/false array shaped (models, training examples).
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from exemplars.models.objective import probabilities
 from exemplars.models.randomness import seeded
 
-_RANK = 192
+_RANK = 96
 _ROUNDS, _STEPS = 40, 100
 
 

@@ -64,6 +64,11 @@ class Trained:
         chosen = {id(p) for p in self.module.parameters() if p.requires_grad}
         return layer if chosen == {id(p) for p in layer.parameters()} else None
 
+    @property
+    def bare(self) -> bool:
+        """Whether the output layer is the whole model, as it is after `fit` with no hidden layer."""
+        return self.convex and self.output_layer == "0"
+
     def predict(self, x: Any) -> np.ndarray:
         """The predicted class of each row, spelt as in the training labels."""
         return self.classes[as_array(self.predicted(self.inputs(x)))]
@@ -96,14 +101,17 @@ class Trained:
     def embed(self, x: Tensor) -> Tensor:
         """The vectors whose cosine is similarity: the rows themselves, or a network's last hidden features."""
         use_rows = self.convex or self.output_layer is None
-        return x.flatten(1).double() if use_rows else self.head_inputs(self.module, x, ones=False)
+        return (x.flatten(1) if use_rows else self.head_inputs(self.module, x, ones=False)).double()
 
     def head_inputs(self, module: nn.Module, x: Tensor, ones: bool = True) -> Tensor:
         """What the output layer of `module` receives, with a column of ones if that layer has a bias."""
         layer, seen = module.get_submodule(self.output_layer or ""), []
-        with layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
-            forward(module, x)
-        features = torch.cat(seen).double()
+        if self.bare:
+            features = x
+        else:
+            with layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
+                forward(module, x)
+            features = torch.cat(seen)
         return nn.functional.pad(features, (0, 1), value=1) if ones and layer.bias is not None else features
 
 
@@ -122,7 +130,7 @@ def as_inputs(x: Any, what: str) -> Tensor:
         raise InputError(f"{what} must be an array of numbers ({error}).") from error
     if rows.ndim < 2 or not rows.numel():
         raise InputError(f"{what} must be shaped (rows, features) and not be empty; got {tuple(rows.shape)}.")
-    bad = (~rows.isfinite()).flatten(1).any(1).nonzero().flatten()
+    bad = np.flatnonzero(~np.isfinite(rows.numpy()).reshape(len(rows), -1).all(1))
     if len(bad):
         raise InputError(f"{what} hold NaN or infinite values in {len(bad)} rows, first in row {int(bad[0])}.")
     return rows

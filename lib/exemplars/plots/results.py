@@ -96,7 +96,11 @@ def _label(name: str) -> str:
 
 
 def _look(name: str) -> dict:
-    return {"color": colour(name), "marker": _MARKERS.get(name, "*"), "label": f" {title(name)}"}  # a legend hides a leading "_"
+    return {
+        "color": colour(name),
+        "marker": _MARKERS.get(name, "*"),
+        "label": f" {title(name)}",
+    }  # a legend hides a leading "_"
 
 
 def _with_legend(figure: Figure, ax: Axes) -> Figure:

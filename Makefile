@@ -1,0 +1,38 @@
+# Every target builds its own environment in .venv, and needs only Python 3.11 or newer.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: reproduce test lint lab sweep publish bench
+
+reproduce: $(READY)
+	$(BIN)/exemplars run $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest -n 2 $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+sweep: $(READY)
+	$(BIN)/exemplars sweep --out . $(ARGS)
+
+publish: $(READY)
+	$(BIN)/python scripts/publish.py
+
+# The peers are not dependencies, and their own pins would downgrade ours.
+bench: $(READY)
+	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1 dattri==0.3.0
+	for name in $(or $(ARGS),speed scale agreement reproduce anchors); do $(BIN)/python benchmarks/$$name.py || exit; done
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,77 @@
+"""The docs' code runs, their links and headline figures are right, and imports point one way."""
+
+import ast
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import exemplars as ex
+from exemplars.experiments.scoring import mean_of_rules
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LAYERS = [
+    {"errors", "arrays", "paths", "progress", "devices", "jobs", "ranking"},
+    {"datasets", "anchors"},
+    {"encoders", "readers"},
+    {"models"},
+    {"explainers"},
+    {"metrics"},
+    {"experiments"},
+    {"plots"},
+    {"widgets"},
+    {"cli"},
+]
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+def test_a_pages_python_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    registered, namespace = dict(ex.EXPLAINERS), {"__name__": "docs"}
+    try:
+        for snippet in snippets(page):
+            exec(snippet, namespace)
+    finally:
+        ex.EXPLAINERS.clear()
+        ex.EXPLAINERS.update(registered)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_readmes_table_is_the_sweeps():
+    sweep = pd.read_csv(ROOT / "figures" / "sweep.csv")
+    means = pd.concat([sweep, mean_of_rules(sweep)]).groupby(["dataset", "metric", "n", "explainer"])["value"].mean()
+    columns = [("cats-dogs", "relevance", 5), ("cats-dogs", "overlap", 5), ("cats-dogs", "margin_drop", 10)]
+    columns += [("sms-rules", "correctness", 10)]
+    rows = re.findall(r"^\| `(\w+)` \|[^|]+\|([ .\d|-]+)\|$", (ROOT / "README.md").read_text("utf-8"), re.M)
+    assert [name for name, _ in rows] == list(ex.EXPLAINERS)
+    for name, cells in rows:
+        for cell, column in zip(cells.split("|"), columns, strict=True):
+            assert float(cell) == round(means[(*column, name)], len(cell.strip().partition(".")[2]))
+
+
+def test_imports_point_one_way():
+    level = {name: height for height, names in enumerate(LAYERS) for name in names}
+    for path in (ROOT / "lib" / "exemplars").rglob("*.py"):
+        own = path.relative_to(ROOT / "lib" / "exemplars").parts[0].removesuffix(".py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if own != "__init__" and isinstance(node, ast.ImportFrom) and node.module.startswith("exemplars"):
+                for used in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
+                    assert level[used] <= level[own], f"{path.name} imports {used}"
+
+
+def test_metrics_and_the_command_line_start_without_torch():
+    code = "import sys, exemplars.cli, exemplars.metrics; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
