@@ -11,6 +11,7 @@ from exemplars.experiments import study as study_module
 from exemplars.experiments.faithfulness import margin_drops
 from exemplars.experiments.rule_learning import correctness_table, rule_studies, table2
 from exemplars.experiments.scoring import COLUMNS, mean_of_rules
+from exemplars.experiments.settings import as_list
 from exemplars.experiments.sweep import default_variant, sweep
 
 SMALL = ex.Settings(small=True, backend="closed_form")
@@ -175,3 +176,17 @@ def test_sizes_as_people_give_them(sizes):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ex.InputError, match=message):
         ex.Study("sms", ex.Settings(**settings))
+
+
+def test_a_varied_study_equals_one_made_with_those_settings():
+    varied = ex.Study("sms-rule3", SMALL).varied(seed=1, breakers=0)
+    made = ex.Study("sms-rule3", replace(SMALL, seed=1, breakers=0))
+    assert list(varied.data.origins) == list(made.data.origins) and list(varied.y_train) == list(made.y_train)
+
+
+def test_names_in_a_list_stay_text():
+    assert (
+        as_list("[No, 'on', 007, 1.50]", "ignore", str)
+        == as_list("No,on,007,1.50", "ignore", str)
+        == ["No", "on", "007", "1.50"]
+    )

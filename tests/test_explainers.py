@@ -215,3 +215,8 @@ def test_bad_requests_are_named(blobs):
         explainer.scores(t[:, :5])
     with pytest.raises(ex.InputError, match="NaN"):
         explainer.scores(t * np.nan)
+
+
+def test_random_explanations_differ_for_repeated_rows(blobs):
+    x, y, t = blobs()
+    assert metrics.overlap(ex.EXPLAINERS["random"](ex.fit(x, y)).top(t[[0] * 30], 5).indices) < 0.1

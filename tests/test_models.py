@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -81,3 +82,11 @@ def test_a_gpu_gives_the_same_scores(blobs, name):
     x, y, t = blobs()
     cpu, gpu = (ex.EXPLAINERS[name](ex.fit(x, y, 1e-2, device=device)).scores(t) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu, cpu, atol=0.02 * np.abs(cpu).max())
+
+
+def test_data_frame_columns_are_matched_by_name(blobs):
+    x, y, t = blobs(features=3)
+    trained, test = ex.fit(pd.DataFrame(x, columns=list("abc")), pd.Series(y)), pd.DataFrame(t, columns=list("abc"))
+    np.testing.assert_array_equal(trained.margins(test[list("cab")]), trained.margins(t))
+    with pytest.raises(ex.InputError, match="lack the training columns .'b'"):
+        trained.margins(test.drop(columns="b"))

@@ -147,3 +147,35 @@ def test_what_is_missing_is_named(cnn):
     ]:
         with pytest.raises(ex.InputError, match=message):
             attempt()
+
+
+class Squeezing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.TransformerEncoderLayer(4, 1, 4, batch_first=True)
+        self.out = nn.Linear(4, 2)
+
+    def forward(self, x):
+        return self.out(self.attention(x).mean(1, keepdim=True).squeeze())
+
+
+@pytest.mark.parametrize("layers", [None, "last"])
+def test_a_transformer_that_squeezes_its_batch_explains_one_row(layers):
+    torch.manual_seed(0)
+    x = torch.randint(3, (9, 3, 4))  # whole numbers, but not token ids
+    explainer = ex.EXPLAINERS["local"](ex.wrap(Squeezing(), x, torch.arange(9) % 2, layers=layers, l2=100))
+    np.testing.assert_allclose(explainer.scores(x[:1]), explainer.scores(x)[:1], atol=1e-9)
+
+
+def test_a_layer_with_no_second_derivative_is_named():
+    trained = ex.wrap(
+        nn.Sequential(nn.EmbeddingBag(5, 2), nn.Linear(2, 2)), torch.arange(16).view(8, 2) % 5, [0, 1] * 4
+    )
+    with pytest.raises(ex.InputError, match="differentiate a chosen layer twice"):
+        ex.EXPLAINERS["if"](trained)
+
+
+@pytest.mark.parametrize("tail", [[nn.Flatten(), nn.Softmax(1)], [nn.Flatten(), nn.Linear(3, 3), nn.Sigmoid()]])
+def test_probabilities_are_refused_however_they_are_made(cnn, tail):
+    with pytest.raises(ex.InputError, match="probabilities"):
+        ex.wrap(nn.Sequential(nn.Conv2d(1, 3, 5), *tail), *cnn[1:3])

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from exemplars import metrics
+from exemplars.arrays import as_array
 from exemplars.errors import check_number
 from exemplars.experiments.faithfulness import faithfulness
 from exemplars.experiments.scoring import is_outlier, share_rows, tidy
 from exemplars.experiments.study import Study
-from exemplars.models import retrain
+from exemplars.models import objective, retrain
 
 
 def outliers_by_ambiguity(study: Study, groups: int = 5) -> pd.DataFrame:
@@ -81,7 +82,7 @@ def wrong_labels_found(study: Study, share: float) -> pd.DataFrame:
 
 
 def suspects(study: Study, folds: int = 10) -> pd.DataFrame:
-    """Every row, ranked by its loss under a model that was not trained on it.
+    """Every row, with its prediction and ranked by its loss, both under a model that was not trained on it.
 
     A head with more features than rows can memorise a wrong label, which hides it from the training loss.
     """
@@ -89,18 +90,22 @@ def suspects(study: Study, folds: int = 10) -> pd.DataFrame:
     keep = np.vstack([fold != np.arange(folds)[:, None], np.ones(len(fold), dtype=bool)])
     rows = np.concatenate([data.train, data.test])
 
-    def held_out_losses() -> dict[str, np.ndarray]:
-        margins = retrain(study.trained, keep).margins(study.features.x[rows], data.labels[rows])
-        model = np.concatenate([fold, np.full(len(data.test), folds)])
-        return {"losses": np.logaddexp(0, -margins[model, np.arange(len(rows))])}
+    def held_out() -> dict[str, np.ndarray]:
+        models, x = retrain(study.trained, keep), study.features.x[rows]
+        own = np.concatenate([fold, np.full(len(data.test), folds)]), np.arange(len(rows))
+        logits = models.logits(x)[own]
+        return {
+            "losses": as_array(objective.loss(logits, logits.new_tensor(data.labels[rows]).long())),
+            "predicted": as_array(objective.per_class(logits).argmax(1)),
+        }
 
-    names = np.array(data.classes)
+    names, outcome = np.array(data.classes), study.arrays("suspects", (folds, rows), held_out)
     table = pd.DataFrame(
         {
             "origin": data.origins[rows],
             "label": names[data.labels[rows]],
-            "predicted": names[study.predictions[rows]],
-            "held_out_loss": study.arrays("suspects", (folds, rows), held_out_losses)["losses"],
+            "predicted": names[outcome["predicted"]],
+            "held_out_loss": outcome["losses"],
             "split": np.where(np.arange(len(rows)) < len(fold), "train", "test"),
             **({"text": data.items[rows]} if data.kind == "text" else {}),
         },

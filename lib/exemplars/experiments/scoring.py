@@ -9,6 +9,7 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.arrays import as_array
 from exemplars.errors import InputError
+from exemplars.experiments.settings import Settings
 from exemplars.explainers import Explainer
 from exemplars.metrics import Estimate, mean_estimate
 from exemplars.models import Trained
@@ -35,6 +36,9 @@ def evaluate(
 
     `rule` adds correctness: which training examples meet the condition, and which rows of `x` do.
     """
+    if not isinstance(explainers, Mapping):
+        raise InputError("explainers must map each name to an Explainer or to a score matrix.")
+    sizes = Settings(sizes=sizes).sizes
     vectors, train_vectors = trained.embed(trained.inputs(x)), trained.embed(trained.x)
     rows: list[Row] = []
     if rule is not None:

@@ -1,10 +1,9 @@
 """Everything that a notebook's parameters can change about an experiment."""
 
+from ast import literal_eval
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Self
-
-import yaml
 
 from exemplars import encoders
 from exemplars.datasets.rules import BREAKERS
@@ -53,7 +52,9 @@ class Settings:
         tidy: dict[str, Any] = {
             "sizes": tuple(sorted({check_count(n, "Each of sizes") for n in as_list(self.sizes, "sizes")})),
             "explainers": tuple(
-                dict.fromkeys(check_choice(e, EXPLAINERS, "explainer") for e in as_list(self.explainers, "explainers"))
+                dict.fromkeys(
+                    check_choice(e, EXPLAINERS, "explainer") for e in as_list(self.explainers, "explainers", str)
+                )
             ),
         }
         for name, least in {
@@ -97,14 +98,19 @@ class Settings:
         return self.sizes[len(self.sizes) // 2]
 
 
-def as_list(value: Any, what: str, empty: bool = False) -> list:
+def as_list(value: Any, what: str, kind: type = float, empty: bool = False) -> list:
     """A list from a list, from one value, or from text such as '[2, 5]' or 'if,rif', as plain papermill passes it."""
     if isinstance(value, str):
-        try:
-            value = yaml.safe_load(f"[{value.strip().strip('[]()')}]")
-        except yaml.YAMLError as error:
-            raise InputError(f"{what} must be a list such as [a, b], not {value!r}.") from error
+        words = (word.strip(" '\"") for word in value.strip().removeprefix("[").removesuffix("]").split(","))
+        value = [word if kind is str else _number(word) for word in words if word]
     items = list(value) if hasattr(value, "__iter__") else [value]
     if not items and not empty:
         raise InputError(f"{what} is empty.")
     return items
+
+
+def _number(word: str) -> Any:
+    try:
+        return literal_eval(word)
+    except (ValueError, SyntaxError):
+        return word  # for the caller's check to refuse by name

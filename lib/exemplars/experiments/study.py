@@ -13,7 +13,7 @@ import pandas as pd
 
 from exemplars import datasets, metrics
 from exemplars.datasets import Dataset
-from exemplars.errors import InputError
+from exemplars.errors import InputError, check_choice
 from exemplars.experiments import scoring
 from exemplars.experiments.cache import Arrays, cached_arrays, cached_table, digest
 from exemplars.experiments.features import features
@@ -32,6 +32,7 @@ class Study:
 
     def __init__(self, data: str | Dataset, settings: Settings | None = None) -> None:
         self.settings = s = settings or Settings()
+        self._source = data
         data = data if isinstance(data, Dataset) else datasets.load(data, s.seed, s.data_path, s.breakers)
         self.data = _shrunk(data) if s.small else data
         check_size(max(s.sizes), len(self.data.train))
@@ -63,8 +64,13 @@ class Study:
         return other
 
     def varied(self, data: Dataset | None = None, **settings: Any) -> Self:
-        """The same study, but of a changed copy of `self.data` or with some settings changed."""
-        other = type(self)(data or self.data, replace(self.settings, **settings))
+        """The same study, but of a changed copy of `self.data` or with some settings changed.
+
+        A study of a named data set loads it again, so a new seed also redraws the split.
+        """
+        for name in settings:
+            check_choice(name, vars(self.settings), "setting")
+        other = type(self)(data or self._source, replace(self.settings, **settings))
         return other.for_rule() if self.on_rule else other
 
     def add(self, name: str, scores: Any) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
 from exemplars.arrays import blocks
@@ -29,9 +30,17 @@ def check_backend(trained: Trained, backend: str) -> str:
 @contextmanager
 def calling_captum() -> Iterator[None]:
     """Captum reseeds torch, needs gradients on, and remarks on the inputs' gradients, which we never read."""
-    with seeded(), torch.enable_grad(), warnings.catch_warnings():
+    # Of torch's attention kernels, only the plain one has the second derivative that a Hessian needs.
+    with seeded(), torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Input Tensor", UserWarning)
-        yield
+        try:
+            yield
+        except RuntimeError as error:
+            if "not implemented" not in str(error):
+                raise
+            raise InputError(
+                f"torch cannot differentiate a chosen layer twice ({error}). Pass layers='last' to wrap."
+            ) from error
 
 
 def captum_arguments(trained: Trained) -> dict[str, Any]:
@@ -40,8 +49,10 @@ def captum_arguments(trained: Trained) -> dict[str, Any]:
     # so they are used for the output layer alone. Anything else gets one backward pass per example.
     fast, module = trained.head is not None, deepcopy(trained.module)
     if fast:  # Captum hooks the gradient of that layer's input, which frozen layers below would not provide
-        head = module.get_submodule(trained.output_layer or "")
-        head.register_forward_pre_hook(lambda _, inputs: inputs[0].detach().requires_grad_())
+        head: Any = module.get_submodule(trained.output_layer or "")
+        head.register_forward_pre_hook(
+            lambda _, inputs: inputs[0].detach().reshape(-1, head.in_features).requires_grad_()
+        )
     return {
         "model": _Model(module),
         "train_dataset": captum_loader(trained, trained.x, trained.y, trained.weights),

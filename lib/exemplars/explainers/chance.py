@@ -1,5 +1,9 @@
 """Random scores: the floor of every metric."""
 
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from torch import Tensor
 
@@ -10,12 +14,23 @@ from exemplars.models import Trained
 
 
 class Chance(Explainer):
-    """Normal noise, fixed by the seed and the explanandum, so that the order of the calls does not matter."""
+    """Normal noise, fixed by the seed and the explanandum. Repeats of a row within one call get fresh noise."""
 
     def __init__(self, trained: Trained, seed: int = 0) -> None:
         super().__init__(trained)
         self._seed = check_count(seed, "seed", 0)
+        self._seen: Counter[int] = Counter()
+
+    def score_blocks(self, x: Any) -> Iterator[np.ndarray]:
+        self._seen.clear()
+        return super().score_blocks(x)
 
     def score_block(self, x: Tensor, predicted: Tensor) -> np.ndarray:
-        generators = (np.random.default_rng([self._seed, fingerprint(row.tobytes())]) for row in as_array(x.double()))
-        return np.stack([rng.standard_normal(len(self.trained.x)) for rng in generators])
+        scores = []
+        for row in as_array(x.double()):
+            key = fingerprint(row.tobytes())
+            scores.append(
+                np.random.default_rng([self._seed, key, self._seen[key]]).standard_normal(len(self.trained.x))
+            )
+            self._seen[key] += 1
+        return np.stack(scores)

@@ -14,7 +14,7 @@ from exemplars.errors import InputError, check_count, check_number
 from exemplars.models import objective
 from exemplars.models.randomness import seeded
 from exemplars.models.solver import Problem
-from exemplars.models.trained import Checkpoint, Trained, as_inputs, as_labels
+from exemplars.models.trained import Checkpoint, Trained, as_inputs, as_labels, column_names
 
 MAX_CLASSES = 100
 _EPOCHS, _BATCH = 10, 64
@@ -65,7 +65,9 @@ def fit(
     module[:-1].requires_grad_(False)
     optimum = head_problem(trained).solve(weights[None], tolerance=1e-8)[0]
     head.load_state_dict({"weight": optimum[:, :-1], "bias": optimum[:, -1]})
-    return replace(trained, module=module.to(dtype), x=rows.to(dtype), weights=weights.to(dtype))
+    return replace(
+        trained, module=module.to(dtype), x=rows.to(dtype), weights=weights.to(dtype), columns=column_names(x)
+    )
 
 
 def head_problem(trained: Trained, dtype: torch.dtype = torch.float64) -> Problem:

@@ -28,15 +28,16 @@ class Retrained:
     trained: Trained
     models: Tensor | list[nn.Module]  # output layers shaped (models, logits, features), or whole modules
 
-    def margins(self, x: Any, positions: Any = None) -> np.ndarray:
-        """(models, rows): each model's log-odds of the originally predicted class, or of the classes at `positions`."""
+    def margins(self, x: Any) -> np.ndarray:
+        """(models, rows): each model's log-odds of the class that the original model predicts."""
+        return as_array(objective.margin(self.logits(x), self.trained.predicted(self.trained.inputs(x))))
+
+    def logits(self, x: Any) -> Tensor:
+        """Shaped (models, rows, logits)."""
         rows = self.trained.inputs(x)
-        labels = self.trained.predicted(rows) if positions is None else torch.tensor(positions, device=rows.device)
         if isinstance(self.models, list):
-            logits = torch.stack([forward(module.to(rows.device), rows) for module in self.models])
-        else:
-            logits = (self.models.double() @ self.trained.head_inputs(self.trained.module, rows).double().T).mT
-        return as_array(objective.margin(logits, labels))
+            return torch.stack([forward(module.to(rows.device), rows) for module in self.models])
+        return (self.models.double() @ self.trained.head_inputs(self.trained.module, rows).double().T).mT
 
 
 def retrain(

@@ -40,6 +40,7 @@ class Trained:
     checkpoints: list[Checkpoint]
     refit: Callable[[np.ndarray], nn.Module] | None = None  # from a mask of the rows to keep
     convex: bool = False  # `fit` trained the output layer to its optimum, and can do so again
+    columns: list[Any] | None = None  # of a training DataFrame
     memo: dict[Any, Any] = field(default_factory=dict)  # work that several explainers share
 
     def __repr__(self) -> str:
@@ -84,6 +85,10 @@ class Trained:
 
     def inputs(self, x: Any) -> Tensor:
         """Rows as a tensor like the training rows, after checking their shape and values."""
+        if self.columns is not None and hasattr(x, "columns"):
+            if missing := [name for name in self.columns if name not in x.columns]:
+                raise InputError(f"The explananda lack the training columns {missing}.")
+            x = x[self.columns]
         rows = as_inputs(x, "The explananda")
         if rows.shape[1:] != self.x.shape[1:]:
             wanted = ", ".join(map(str, self.x.shape[1:]))
@@ -111,7 +116,9 @@ class Trained:
         else:
             with layer.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])):
                 forward(module, x)
-            features = torch.cat(seen)
+            features = torch.cat(
+                [part.reshape(-1, part.shape[-1]) for part in seen]
+            )  # a model may squeeze a batch of one
         return nn.functional.pad(features, (0, 1), value=1) if ones and layer.bias is not None else features
 
 
@@ -136,6 +143,11 @@ def as_inputs(x: Any, what: str) -> Tensor:
     return rows
 
 
+def column_names(x: Any) -> list[Any] | None:
+    """A DataFrame's columns, by which later rows are matched."""
+    return list(x.columns) if hasattr(x, "columns") else None
+
+
 def as_labels(y: Any, count: int) -> np.ndarray:
     """One label per row, from labels shaped (n,) or (n, 1), of two or more classes."""
     labels = as_array(y)
@@ -144,6 +156,8 @@ def as_labels(y: Any, count: int) -> np.ndarray:
     labels = labels.ravel()
     if any(label is None or str(label) in ("nan", "<NA>") and not isinstance(label, str) for label in labels):
         raise InputError("Some labels are missing (None or NaN).")
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise InputError("The labels mix text and numbers. Make them all one or the other.")
     if len(set(labels)) < 2:
         raise InputError(f"The labels hold a single class, {labels[0]}. A classifier needs at least two.")
     return labels

@@ -14,7 +14,7 @@ from exemplars.devices import check_device
 from exemplars.errors import InputError, check_choice, check_number
 from exemplars.models import objective
 from exemplars.models.randomness import seeded
-from exemplars.models.trained import Checkpoint, Trained, as_inputs, as_labels, forward
+from exemplars.models.trained import Checkpoint, Trained, as_inputs, as_labels, column_names, forward
 
 
 def wrap(
@@ -42,6 +42,8 @@ def wrap(
     if not isinstance(model, nn.Module):
         raise InputError(f"wrap takes a torch.nn.Module, not {type(model).__name__}. For arrays alone, use fit.")
     given = as_inputs(x, "The training inputs")
+    if not any(isinstance(layer, nn.Embedding | nn.EmbeddingBag) for layer in model.modules()):
+        given = given.double()  # whole numbers are token ids only to a model that looks them up
     labels, where = as_labels(y, len(given)), check_device(device)
     module = _private_copy(model, dtype).to(where)
     rows = given.to(where, dtype if given.is_floating_point() else given.dtype)
@@ -62,11 +64,15 @@ def wrap(
         output_layer,
         [_checkpoint(module, entry) for entry in checkpoints],
         None if retrain is None else partial(_refit, retrain, given.to(own_dtype), positions, dtype),
+        columns=column_names(x),
     )
 
 
 def _private_copy(model: nn.Module, dtype: torch.dtype) -> nn.Module:
-    copy = deepcopy(model).to(dtype).eval()
+    try:
+        copy = deepcopy(model).to(dtype).eval()
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"The explainers work on a copy of the model, but copy.deepcopy failed: {error}") from error
     copy.zero_grad()
     return copy
 
@@ -91,7 +97,9 @@ def _probe(module: nn.Module, rows: Tensor) -> tuple[Tensor, str | None]:
             hook.remove()
     name, last = calls[-1] if calls else (None, logits[:0])
     same_shape = last.shape == logits.shape
-    if same_shape and logits.allclose(objective.probabilities(last)):
+    sums_to_one = logits.shape[1] > 1 and (logits >= 0).all() and ((logits.sum(1) - 1).abs() < 1e-5).all()
+    ends_in_sigmoid = isinstance([*module.modules()][-1], nn.Sigmoid) and ((logits >= 0) & (logits <= 1)).all()
+    if sums_to_one or ends_in_sigmoid or same_shape and logits.allclose(last.sigmoid()):
         raise InputError("The model returns probabilities. Pass it without its final softmax or sigmoid.")
     if not logits.equal(forward(module, rows)):
         raise InputError("The model is random even in evaluation mode. Pass training=self.training to its dropout.")

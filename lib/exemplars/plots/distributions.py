@@ -27,7 +27,9 @@ def popularity_density(popularity: Mapping[str, np.ndarray]) -> Figure:
     figure, axes = _panel_each(popularity, "popularity", "probability density")
     edges = np.linspace(0, max(values.max() for values in popularity.values()), 41).tolist()
     for ax, (name, values) in zip(axes, popularity.items(), strict=True):
-        sns.histplot(x=values, bins=edges, stat="density", element="step", color=colour(name), linewidth=0, alpha=1, ax=ax)
+        sns.histplot(
+            x=values, bins=edges, stat="density", element="step", color=colour(name), linewidth=0, alpha=1, ax=ax
+        )
         ax.set(ylabel="")
     axes[0].set_yscale("log")  # which the panels share
     axes[0].minorticks_off()

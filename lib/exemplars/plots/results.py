@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from exemplars.errors import InputError
 from exemplars.plots.style import GREY, colour, literal, panels, title
 
 _LABELS = {
@@ -32,6 +33,10 @@ def curves(table: pd.DataFrame, *metrics: str, x: str = "n") -> Figure:
         for metric in metrics
         if len(part := of_dataset[of_dataset["metric"] == metric])
     ]
+    if not parts:
+        raise InputError(
+            f"The table holds none of the metrics {list(metrics)}; it has {list(table['metric'].unique())}."
+        )
     columns = len(parts) if len(parts) <= 3 else 2 if len(parts) == 4 else 3
     figure, axes = panels(-(-len(parts) // columns), columns, (3.6, 3.2))
     for ax, (metric, dataset, part) in zip(axes.flat, parts, strict=False):
