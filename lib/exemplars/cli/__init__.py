@@ -73,8 +73,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
     plan = notebooks.assign(notebooks.find(arguments.notebooks), dict(arguments.p))
     out = _output_folder(arguments.out)
-    for path, values in plan.items():
-        execute(path, values, out)
+    execute(plan, out)
     print(f"Notebooks: {out / 'notebooks'}\nFigures and tables: {out / 'figures'}")
     if arguments.html:
         print(f"Pages: {write_pages(out)}")

@@ -1,20 +1,48 @@
-"""Execute one notebook through papermill."""
+"""Execute notebooks through papermill."""
 
 import sys
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import nbformat
 import papermill
+from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
-from traitlets.config import Config
 
 from exemplars.errors import InputError
 
+_SLOW_IMPORTS = "__import__('torch'); __import__('pandas'); __import__('matplotlib.figure'); pass"
 
-def execute(path: Path, parameters: dict[str, Any], out: Path) -> None:
-    """Run a notebook into `out/notebooks/`. If it fails, it is kept there as far as it got."""
+
+def execute(plan: Mapping[Path, dict[str, Any]], out: Path) -> None:
+    """Run each notebook with its parameters into `out/notebooks/`. One that fails is kept there, and ends the run.
+
+    Each gets a new kernel, which starts and makes its slowest imports while the notebook before it runs.
+    """
+    with ExitStack() as stack:
+        kernels = (stack.enter_context(_kernel()) for _ in plan)
+        for (path, parameters), (kernel, _) in zip(plan.items(), pairwise(chain(kernels, [None])), strict=True):
+            assert kernel is not None
+            _execute(path, parameters, out, kernel)
+            kernel.shutdown_kernel(now=True)
+
+
+@contextmanager
+def _kernel() -> Iterator[KernelManager]:
+    kernel = KernelManager(transport_encryption="auto", client_class="jupyter_client.AsyncKernelClient")
+    kernel.start_kernel(extra_arguments=[f"--IPKernelApp.exec_lines={_SLOW_IMPORTS}", "--HistoryManager.enabled=False"])
+    try:
+        yield kernel
+    finally:
+        if kernel.has_kernel:
+            kernel.shutdown_kernel(now=True)
+
+
+def _execute(path: Path, parameters: dict[str, Any], out: Path, kernel: KernelManager) -> None:
     target = out / "notebooks" / path.name
     if target.resolve() == path.resolve():
         raise InputError(f"--out {out} would overwrite {path} itself. Choose another folder.")
@@ -28,15 +56,14 @@ def execute(path: Path, parameters: dict[str, Any], out: Path) -> None:
             parameters,
             progress_bar=sys.stderr.isatty() and {"leave": False},
             stderr_file=sys.stderr,  # the progress of long steps, and any warning
-            shutdown_kernel="immediate",
-            config=Config(KernelManager={"transport_encryption": "auto"}),
+            km=kernel,
         )
     except papermill.PapermillExecutionError as error:
         cause = error.evalue if error.ename == InputError.__name__ else f"{error.ename}: {error.evalue}"
         raise InputError(f"{cause}\nThe failed notebook is kept at {target}") from error
     except DeadKernelError as error:
         raise InputError(
-            "The kernel was interrupted or ran out of memory. Finished steps are cached, so the same command resumes.\n"
+            "The kernel died, perhaps for lack of memory. Finished steps are cached, so the same command resumes.\n"
             f"The failed notebook is kept at {target}"
         ) from error
     nbformat.write(_without_progress_bars(notebook), target)
