@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from html import escape
 from io import BytesIO
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -67,9 +68,9 @@ def gallery(data: Dataset, cards: Cards, name: str, alt: str) -> None:
 
 
 def gallery_html(data: Dataset, cards: Cards) -> str:
-    """The cards as an HTML table with a row per title."""
+    """The cards as an HTML table with a column per title for pictures, and a row per title for the rest."""
     rows = [[f"<b>{as_text(title)}</b>", *(_card(data, *card) for card in row)] for title, row in cards.items()]
-    return html_table([], rows)
+    return html_table([], list(map(list, zip_longest(*rows, fillvalue=""))) if data.kind == "image" else rows)
 
 
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:

@@ -92,7 +92,13 @@ def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
         ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8, linestyle=":")
         top = 1.05 * np.max(part[["value_paper", "value"]].to_numpy(), initial=0.1)
         ours_on = ", ".join(part["dataset"].unique())
-        ax.set(title=_label(metric), xlabel="the paper", ylabel=f"ours ({ours_on})", xlim=(0, top), ylim=(0, top))
+        ax.set(
+            title=_label(metric).partition(" (")[0],
+            xlabel="the paper",
+            ylabel=f"ours ({ours_on})",
+            xlim=(0, top),
+            ylim=(0, top),
+        )
     return _with_legend(figure, axes[0, 0])
 
 

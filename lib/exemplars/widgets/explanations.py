@@ -19,11 +19,13 @@ class ExplanationExplorer(widgets.VBox):
 
     def __init__(self, study: Study) -> None:
         self.study = self._turned = study
+        if "local" in study.settings.explainers:
+            study.explainer("local")  # trains the head and factorises its Hessian now, so that the dial answers at once
         self._order = np.argsort(study.margins[study.rows], kind="stable")
         look: dict[str, Any] = {
             "continuous_update": False,
-            "style": {"description_width": "9em"},
-            "layout": {"width": "36em"},
+            "style": {"description_width": "12em"},
+            "layout": {"width": "40em"},
         }
         self.item = widgets.IntSlider(1, 1, len(study.rows), description="Ambiguous → clear", **look)
         self.n = widgets.IntSlider(min(3, len(study.x_train)), 1, min(10, len(study.x_train)), description="N", **look)
