@@ -27,7 +27,8 @@ def html_table(header: list[str], rows: list[list[str]]) -> str:
     )
     lines = [("th", header), *(("td", row) for row in rows)]
     body = "".join("<tr>" + "".join(f"<{tag} {style}>{cell}</{tag}>" for cell in row) + "</tr>" for tag, row in lines)
-    return f'<table class="tex2jax_ignore mathjax_ignore" style="table-layout: auto; margin: 0 0 1.5em; line-height: 1.3">{body}</table>'
+    frame = 'style="table-layout: auto; margin: 0 0 1.5em; line-height: 1.3"'
+    return f'<table class="tex2jax_ignore mathjax_ignore" {frame}>{body}</table>'
 
 
 def text_table(table: pd.DataFrame) -> HTML:
