@@ -8,6 +8,7 @@ from pathlib import Path
 import nbformat
 
 from exemplars.cli import main
+from exemplars.cli.notebooks import drop_widgets
 
 ROOT = Path(__file__).parents[1]
 SHOWS_PHOTOGRAPHS = ("figure1_", "gallery_")
@@ -19,14 +20,14 @@ def run(out: Path, *arguments: str) -> None:
 
 
 def without_run_details(path: Path) -> nbformat.NotebookNode:
-    """No paths, times or injected parameters, and no widgets, which are dead without their kernel."""
+    """No paths, times, injected parameters or widgets."""
     notebook = nbformat.read(path, as_version=4)
+    drop_widgets(notebook)
     notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
     notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
     for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
-        cell.outputs = [o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})]
         for numbered in (cell, *(output for output in cell.outputs if "execution_count" in output)):
             numbered.execution_count = count
     return notebook

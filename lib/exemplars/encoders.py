@@ -17,6 +17,7 @@ from exemplars.paths import bundled
 IMAGE_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "google-bert/bert-base-uncased"
 TEXT_LAYER = 4
+MAX_CATEGORIES = 50  # the most features that the table encoder makes of one column
 _BATCH = 16
 
 
@@ -66,7 +67,7 @@ def table_encoder(train: pd.DataFrame) -> Any:
 
     numeric = list(train.select_dtypes("number"))
     imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=50, sparse_output=False)
+    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False)
     return make_column_transformer(
         (make_pipeline(imputer, StandardScaler()), numeric),
         (one_hot, [name for name in train if name not in numeric]),

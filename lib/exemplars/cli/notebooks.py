@@ -8,6 +8,7 @@ from typing import Any
 from exemplars.errors import InputError, check_choice
 from exemplars.paths import bundled
 
+_WIDGET = "application/vnd.jupyter.widget-view+json"
 _WORDS = {"true": True, "false": False, "none": None}
 
 
@@ -55,3 +56,11 @@ def parse(text: str, default: Any) -> Any:
     except (ValueError, SyntaxError):
         return _WORDS.get(text.lower(), text)
     return list(value) if isinstance(value, tuple | set) else value
+
+
+def drop_widgets(notebook: Any) -> None:
+    """Take an executed notebook's widgets out, since they are dead without their kernel."""
+    notebook.metadata.pop("widgets", None)
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            cell.outputs = [o for o in cell.outputs if _WIDGET not in o.get("data", {})]

@@ -8,6 +8,8 @@ from typing import Any
 import nbformat
 from nbconvert import HTMLExporter
 
+from exemplars.cli.notebooks import drop_widgets
+
 _INDEX = """<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>exemplars</title>
 <style>body {{ font: 17px/1.6 system-ui, sans-serif; max-width: 46em; margin: 3em auto; padding: 0 1em }}
@@ -36,16 +38,13 @@ def write_pages(out: Path) -> Path:
 
 
 def _prepare(notebook: Any, pages: set[str]) -> None:
-    """Point links at pages, give each figure its alt text, and drop the widgets, which need a kernel."""
-    notebook.metadata.pop("widgets", None)
+    """Point links at pages, give each figure its alt text, and drop the widgets."""
+    drop_widgets(notebook)
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             link = r"\[([^\]]+)\]\((\w+)\.ipynb\)"
             cell.source = re.sub(link, lambda m: f"[{m[1]}]({m[2]}.html)" if m[2] in pages else m[1], cell.source)
         elif cell.cell_type == "code":
-            cell.outputs = [
-                o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})
-            ]
             for output in cell.outputs:
                 if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):  # nbconvert does not read it
                     source = f"data:image/png;base64,{output.data['image/png']}"

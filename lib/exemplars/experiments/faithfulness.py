@@ -42,12 +42,16 @@ def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
     return pd.concat([drops, study.per_explainer("lds", (), lds_rows)], ignore_index=True) if lds else drops
 
 
+def at_largest_n(study: Study, margin_drop: bool = True) -> pd.DataFrame:
+    """A study's metrics at its largest N, by default with `margin_drop` among them."""
+    table = pd.concat([study.table(), faithfulness(study, lds=False)]) if margin_drop else study.table()
+    return table[table["n"] == max(study.settings.sizes)]
+
+
 def dial_path(study: Study, dials: Sequence[float]) -> pd.DataFrame:
     """The metrics of `local` at the largest N, with a row for each setting of its dial."""
     rows = []
     for dial in dials:
-        turned = study.varied(dial=dial, explainers=["local"])
-        table = pd.concat([turned.table(), faithfulness(turned, lds=False)])
-        values = table[table["n"] == max(study.settings.sizes)].set_index("metric")["value"]
+        values = at_largest_n(study.varied(dial=dial, explainers=["local"])).set_index("metric")["value"]
         rows.append({"dataset": study.data.name, "dial": dial, **values})
     return pd.DataFrame(rows)

@@ -9,7 +9,7 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.arrays import as_array
 from exemplars.errors import check_number
-from exemplars.experiments.faithfulness import faithfulness
+from exemplars.experiments.faithfulness import at_largest_n
 from exemplars.experiments.scoring import is_outlier, share_rows, tidy
 from exemplars.experiments.study import Study
 from exemplars.models import objective, retrain
@@ -45,9 +45,7 @@ def dose_response(study: Study, change: Callable[[Study, float], Study], shares:
     """The metrics at the largest N after `change` by each share, which the column `percent` gives."""
     tables = []
     for share in shares:
-        changed = change(study, share)
-        table = changed.table() if study.on_rule else pd.concat([changed.table(), faithfulness(changed, lds=False)])
-        tables.append(table[table["n"] == max(study.settings.sizes)].assign(percent=100 * share))
+        tables.append(at_largest_n(change(study, share), margin_drop=not study.on_rule).assign(percent=100 * share))
     return pd.concat(tables, ignore_index=True)
 
 

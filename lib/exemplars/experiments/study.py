@@ -211,9 +211,8 @@ class Study:
             yield name, n, "top_popularity", metrics.mean_estimate((indices[:, :n] == favourite).any(1))
 
     def _options(self, name: str) -> dict[str, Any]:
-        return {
-            key: value for key, value in vars(self.settings).items() if key in signature(EXPLAINERS[name]).parameters
-        }
+        wanted = signature(EXPLAINERS[name]).parameters
+        return {key: value for key, value in vars(self.settings).items() if key in wanted}
 
     def _ours(self, name: str) -> bool:
         """Whether the cache's key covers this explainer's code."""

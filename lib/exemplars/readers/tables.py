@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from exemplars.datasets import Dataset
+from exemplars.encoders import MAX_CATEGORIES
 from exemplars.errors import InputError
 from exemplars.readers.grids import Grid
 from exemplars.readers.labels import assemble, has_label, keep
@@ -17,7 +18,6 @@ from exemplars.readers.rule import from_flags, from_pattern
 
 _INDEX = re.compile(r"unnamed: \d+(\.\d+)?|__index_level_\d+__|id|#")
 _IDENTIFIER = re.compile(r"(?i:index|idx|row|no\.?|nr\.?|(.*[ _.-])?(uu|gu)?id|id[ _.-].*)|.*[a-z]I[dD]")
-_ONE_HOT = 50  # the most features that the table encoder makes of one column
 _TEXT_NAMES = {"text", "message", "sentence", "review", "tweet"}
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
@@ -147,7 +147,7 @@ def _features(
         else:
             columns[name] = np.array(unify(cells[name], f"a value of {name!r}", notes), dtype=object)
             categories.append(name)
-            width += min(count, _ONE_HOT)
+            width += min(count, MAX_CATEGORIES)
     if not columns:
         reasons = "".join(f" Left out ({why}): {quoted(names)}." for why, names in left_out.items())
         raise InputError(f"The table has no text or features beside its labels.{reasons}")
