@@ -22,7 +22,7 @@ from exemplars import datasets, metrics
 from exemplars.experiments.faithfulness import margin_drops
 from exemplars.explainers.local import MAX_OVERLAP
 from exemplars.explainers.pricing import Problem, joined
-from exemplars.explanations import is_outlier
+from exemplars.metrics.explanations import is_outlier
 
 RESULTS = Path(__file__).parents[1] / "figures" / "local.csv"
 N, RETRAINED = 10, 100

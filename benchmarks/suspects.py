@@ -21,7 +21,7 @@ from sklearn.preprocessing import scale
 import exemplars as ex
 from exemplars.datasets import load_adult
 from exemplars.encoders import table_encoder
-from exemplars.label_noise import doubts
+from exemplars.experiments.label_noise import doubts
 from exemplars.paths import bundled
 from exemplars.readers import read
 

@@ -16,9 +16,9 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 from exemplars.cli import main, notebooks
-from exemplars.files import write_whole
-from exemplars.parameters import PUBLISHED
+from exemplars.experiments.parameters import PUBLISHED
 from exemplars.paths import OUT_VARIABLE
+from exemplars.support.files import write_whole
 
 ROOT = Path(__file__).resolve().parents[1]
 WITH_DOG_FISH = ["04", "05", "07c", "08", "08b"]

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exemplars import cache, sources
+from exemplars import sources
 from exemplars.cli import main
 from exemplars.errors import InputError
+from exemplars.support import cache
 
 VALUES = np.arange(5000.0)
 KINDS = {

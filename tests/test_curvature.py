@@ -9,7 +9,7 @@ from torch import nn
 
 import exemplars as ex
 from exemplars import metrics
-from exemplars.curvature import by_captum, by_kronfluence, gauss_newton
+from exemplars.backends import by_captum, by_kronfluence, gauss_newton
 from exemplars.models import gradients, objective, random_subsets, retrain
 from exemplars.models.rows import call
 

@@ -9,8 +9,8 @@ from distributed import Client, LocalCluster, get_worker
 
 import exemplars as ex
 from exemplars.experiments.sweep import sweep
-from exemplars.jobs import run_jobs
 from exemplars.models import random_subsets, retrain
+from exemplars.support.jobs import run_jobs
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,6 @@ def test_a_cluster_of_one_thread_does_the_work_and_one_of_none_is_named(monkeypa
         address = single.scheduler_address
         where = run_jobs(lambda item: (item, get_worker().address), [3, 1, 2], "Jobs", scheduler=address)
         assert where == [(item, single.workers[0].address) for item in (3, 1, 2)]
-    monkeypatch.setattr("exemplars.jobs._WORKER_SECONDS", 0.2)
+    monkeypatch.setattr("exemplars.support.jobs._WORKER_SECONDS", 0.2)
     with LocalCluster(n_workers=0, **options) as empty, pytest.raises(ex.InputError, match="no worker"):
         run_jobs(abs, [1], "Jobs", scheduler=empty.scheduler_address)

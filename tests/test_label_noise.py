@@ -6,7 +6,7 @@ import pytest
 from scipy.special import expit
 
 from exemplars.advice import recommend
-from exemplars.label_noise import doubts, weigh
+from exemplars.experiments.label_noise import doubts, weigh
 
 
 def test_the_chances_are_those_of_the_process_that_made_the_labels():

@@ -10,7 +10,7 @@ from exemplars.experiments.faithfulness import margin_drops
 from exemplars.explainers import local as local_module
 from exemplars.explainers import pricing
 from exemplars.explainers.local import Local
-from exemplars.explanations import is_outlier
+from exemplars.metrics.explanations import is_outlier
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 
 from exemplars.cli import main, notebooks
-from exemplars.parameters import NOTE, PUBLISHED, setting_parameters, syntax
+from exemplars.experiments.parameters import NOTE, PUBLISHED, setting_parameters, syntax
 
 each_notebook = pytest.mark.parametrize("path", notebooks.find([]), ids=lambda path: path.stem)
 

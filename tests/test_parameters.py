@@ -10,7 +10,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 import exemplars as ex
 from exemplars.cli import notebooks
 from exemplars.errors import InputError
-from exemplars.parameters import NOTE, NOTEBOOK_VARIABLE, PUBLISHED
+from exemplars.experiments.parameters import NOTE, NOTEBOOK_VARIABLE, PUBLISHED
 
 CELL = "seed = 0  # the split\nsizes = [2, 5]\nsmall = False"
 

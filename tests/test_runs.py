@@ -15,12 +15,14 @@ from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from exemplars import files, plots, plugins
+from exemplars import plots, plugins
 from exemplars.cli import main
 from exemplars.errors import InputError
+from exemplars.support import files
 
 SAVES = (
-    "from exemplars import files, paths\nfiles.write(paths.figures_dir() / f'{name}.csv', str(1 / x))\nprint('x is', x)"
+    "from exemplars import paths, support\nimport exemplars.support.files\n"
+    "support.files.write(paths.figures_dir() / f'{name}.csv', str(1 / x))\nprint('x is', x)"
 )
 
 

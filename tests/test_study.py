@@ -7,8 +7,9 @@ import torch
 from torch import nn
 
 import exemplars as ex
-from exemplars import datasets, ranking
+from exemplars import datasets
 from exemplars.experiments.faithfulness import faithfulness
+from exemplars.explainers import ranking
 
 QUICK = ex.Settings(small=True, explainers=["if", "knn"])
 

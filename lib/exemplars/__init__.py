@@ -12,14 +12,14 @@ if TYPE_CHECKING:
     from exemplars import metrics, plots
     from exemplars.datasets import DATASETS, Dataset
     from exemplars.errors import InputError
+    from exemplars.experiments.parameters import begin
     from exemplars.experiments.scoring import evaluate
     from exemplars.experiments.settings import Settings
     from exemplars.experiments.study import Study
     from exemplars.explainers import EXPLAINERS, Explainer
-    from exemplars.explanations import METRICS, Explanations
+    from exemplars.explainers.ranking import top_n
+    from exemplars.metrics.explanations import METRICS, Explanations
     from exemplars.models import Trained, fit, wrap
-    from exemplars.parameters import begin
-    from exemplars.ranking import top_n
 
 __all__ = [
     "DATASETS",
@@ -44,18 +44,18 @@ __all__ = [
 _HOMES = {
     "DATASETS": "datasets",
     "Dataset": "datasets",
-    "Explanations": "explanations",
-    "METRICS": "explanations",
+    "Explanations": "metrics.explanations",
+    "METRICS": "metrics.explanations",
     "EXPLAINERS": "explainers",
     "Explainer": "explainers",
     "InputError": "errors",
     "Settings": "experiments.settings",
     "Study": "experiments.study",
     "Trained": "models",
-    "begin": "parameters",
+    "begin": "experiments.parameters",
     "evaluate": "experiments.scoring",
     "fit": "models",
-    "top_n": "ranking",
+    "top_n": "explainers.ranking",
     "wrap": "models",
 }
 

@@ -11,7 +11,7 @@ from exemplars import metrics
 from exemplars.experiments.faithfulness import faithfulness, margin_drops
 from exemplars.experiments.study import Study
 from exemplars.explainers.local import Local
-from exemplars.ranking import top_n
+from exemplars.explainers.ranking import top_n
 
 _STEPS, _RETRAINED_STEPS = 33, (0, 15, 17, 20, 32)
 

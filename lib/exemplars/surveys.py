@@ -12,9 +12,9 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OrdinalEncoder
 
 from exemplars.anchors import AnchorExplainer
-from exemplars.cache import cached_table
 from exemplars.errors import check_count
 from exemplars.metrics import mean_estimate
+from exemplars.support.cache import cached_table
 
 
 def fit_forest(people: pd.DataFrame, income: pd.Series, trees: int = 100, seed: int = 0, leaf: int = 1) -> Pipeline:

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
 
-from exemplars import files
 from exemplars.cli import notebooks, options
 from exemplars.errors import InputError
 from exemplars.paths import bundled
+from exemplars.support import files
 
 _DOCS = "protocol results teaching commands parameters files api models local extending anchors troubleshooting"
 _CODE_OR_LINK = re.compile(r"(`+).*?\1|(?P<mark>!?)\[(?P<text>(?:[^][]|\[[^][]*\])*)\]\((?P<target>[^\s)]+)\)", re.S)

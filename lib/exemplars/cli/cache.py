@@ -17,7 +17,7 @@ def add_to(commands: Any) -> None:
 
 def _cache(arguments: argparse.Namespace) -> None:
     """Show where the cache is and what it holds, or clear it."""
-    from exemplars import cache
+    from exemplars.support import cache
 
     if arguments.clear:
         print(f"Clearing {sum(cache.entries().values()) / 1e6:,.1f} MB.")

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from exemplars import files
 from exemplars.cli import options
 from exemplars.errors import InputError, as_list, check_count
+from exemplars.support import files
 
 if TYPE_CHECKING:
     import pandas as pd

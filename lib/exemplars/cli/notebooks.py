@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from exemplars.errors import InputError, check_choice
-from exemplars.parameters import Parameter, assigned, parameter, setting_parameters, syntax
+from exemplars.experiments.parameters import Parameter, assigned, parameter, setting_parameters, syntax
 from exemplars.paths import bundled
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"

@@ -10,9 +10,9 @@ from typing import Any
 
 from exemplars import plugins
 from exemplars.errors import check_choice
-from exemplars.files import OVERWRITE_VARIABLE
-from exemplars.parameters import setting_parameters
+from exemplars.experiments.parameters import setting_parameters
 from exemplars.paths import FORMATS_VARIABLE, OUT_VARIABLE
+from exemplars.support.files import OVERWRITE_VARIABLE
 
 
 def command(commands: Any, name: str, function: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:

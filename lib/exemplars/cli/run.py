@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from exemplars import files
 from exemplars.cli import book, notebooks, options
 from exemplars.errors import check_count
+from exemplars.support import files
 
 
 def add_to(commands: Any) -> None:

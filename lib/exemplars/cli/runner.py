@@ -22,10 +22,10 @@ from papermill.execute import raise_for_execution_errors, remove_error_markers
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
-from exemplars import files
 from exemplars.cli import notebooks
 from exemplars.errors import InputError
-from exemplars.parameters import NOTEBOOK_VARIABLE
+from exemplars.experiments.parameters import NOTEBOOK_VARIABLE
+from exemplars.support import files
 
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _KERNEL_FLAGS = [

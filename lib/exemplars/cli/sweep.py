@@ -3,9 +3,9 @@
 import argparse
 from typing import Any
 
-from exemplars import files
 from exemplars.cli import options
 from exemplars.errors import InputError, check_choice
+from exemplars.support import files
 
 _RESULTS = ("sweep_full.csv", "sweep.csv", "sweep_comparison.csv", "sweep_summary.csv", "sweep_curves.png")
 

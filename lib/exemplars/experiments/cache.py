@@ -1,5 +1,5 @@
-"""Another import path for `exemplars.cache`."""
+"""Another import path for `exemplars.support.cache`."""
 
-from exemplars.cache import cached_arrays, cached_table, digest
+from exemplars.support.cache import cached_arrays, cached_table, digest
 
 __all__ = ["cached_arrays", "cached_table", "digest"]

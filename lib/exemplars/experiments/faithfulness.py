@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from exemplars import metrics
-from exemplars.arrays import as_array
 from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
-from exemplars.explanations import Row
+from exemplars.metrics.explanations import Row
 from exemplars.models import Trained, retrained_margins
+from exemplars.support.arrays import as_array
 
 _REPEATS = 8
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from exemplars import encoders
-from exemplars.curvature import MAX_PARAMETERS
+from exemplars.backends import MAX_PARAMETERS
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.settings import Settings

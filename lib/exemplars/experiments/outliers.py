@@ -12,7 +12,7 @@ from exemplars.experiments.faithfulness import at_largest_n
 from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
 from exemplars.experiments.suspects import suspects as suspects
-from exemplars.explanations import is_outlier
+from exemplars.metrics.explanations import is_outlier
 
 
 def outliers_by_ambiguity(study: Study, groups: int = 5) -> pd.DataFrame:

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exemplars.arrays import as_array
-from exemplars.cache import digest
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.features import Features
@@ -14,6 +12,8 @@ from exemplars.experiments.settings import Settings
 from exemplars.experiments.study import Study
 from exemplars.explainers import EXPLAINERS
 from exemplars.models import Trained
+from exemplars.support.arrays import as_array
+from exemplars.support.cache import digest
 
 
 class ModelStudy(Study):

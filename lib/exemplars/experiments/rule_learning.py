@@ -8,9 +8,9 @@ from exemplars.datasets.rules import SPAM, before_rule, planted_rule
 from exemplars.experiments.scoring import tidy
 from exemplars.experiments.settings import Settings
 from exemplars.experiments.study import Study
-from exemplars.explanations import Row
+from exemplars.explainers.ranking import top_n
 from exemplars.metrics import mean_estimate
-from exemplars.ranking import top_n
+from exemplars.metrics.explanations import Row
 
 LEARNED = 0.8  # the accuracy on messages that meet a rule, from which it counts as learned
 MOVED = 0.01  # the rise in probability from which a message counts as moved

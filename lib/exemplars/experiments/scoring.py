@@ -6,13 +6,13 @@ from typing import Any
 import pandas as pd
 
 from exemplars import metrics
-from exemplars.arrays import as_array
 from exemplars.errors import InputError
 from exemplars.experiments.settings import Settings
 from exemplars.explainers import Explainer
-from exemplars.explanations import METRICS, Explanations, Row, measure, measure_rule
+from exemplars.explainers.ranking import top_n
+from exemplars.metrics.explanations import METRICS, Explanations, Row, measure, measure_rule
 from exemplars.models import Trained
-from exemplars.ranking import top_n
+from exemplars.support.arrays import as_array
 
 COLUMNS = ["dataset", "seed", "explainer", "n", "metric", "value", "low", "high"]
 _DIAGNOSTICS = "outlier_share top_popularity sign_agreement outlier_gain rule_accuracy untouched_unchanged"

@@ -6,26 +6,26 @@ from inspect import signature
 from typing import Any, Self
 
 from exemplars import encoders, plugins
-from exemplars.curvature import BACKENDS
+from exemplars.backends import BACKENDS
 from exemplars.datasets.rules import LABELS
-from exemplars.devices import check_device
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.errors import as_list as as_list
 from exemplars.experiments.protocols import PROTOCOLS
 from exemplars.explainers import EXPLAINERS
 from exemplars.explainers.datamodels import FRACTION
 from exemplars.explainers.local import DIAL
-from exemplars.explainers.relative import VARIANTS
+from exemplars.explainers.ranking import SELECTIONS
+from exemplars.explainers.relative import DIVISORS, VARIANTS
 from exemplars.models.heads import TRAININGS
-from exemplars.ranking import SELECTIONS
+from exemplars.support.devices import check_device
 
-DEFAULT_EXPLAINERS = ("if", "dm", "tracin", "rif", "rif_loss", "knn", "hardest", "random", "local")
 _SMALL = {"explananda": 40, "retrained": 10, "subsets": 100}
 _LEAST = {"seed": 0, "hidden": 0, "explananda": 2, "retrained": 1, "subsets": 2, "layer": -99}
 _RANGES = {"breakers": (0, 0.5), "fraction": (0.01, 0.99), "dial": (0, 100), "rule_weight": (0.01, 1000)}
 _OPTIONAL = {"l2": (1e-12, 1e12), "lr": (1e-9, 10), "min_relevance": (0, 1), "max_overlap": (1e-6, 1)}
+_OPTIONAL |= {"damping": (1e-12, 1e12)}
 _CHOICES = {"select": SELECTIONS, "variant": VARIANTS, "rule2": LABELS, "backend": BACKENDS}
-_CHOICES |= {"training": TRAININGS, "tracin_layers": ("last", "all")}
+_CHOICES |= {"training": TRAININGS, "tracin_layers": ("last", "all"), "divisor": (*DIVISORS, "by_kind")}
 _UNSET: Any = None  # the protocol decides
 
 
@@ -70,13 +70,15 @@ class Settings:
     tracin_layers: str = _UNSET
     min_relevance: float | None = None
     max_overlap: float | None = None
+    damping: float | None = _UNSET
+    divisor: str = _UNSET
     filled: InitVar[Mapping[str, Any]] = _UNSET  # what was left unset, so that a copy can change protocol
 
     def __post_init__(self, filled: Mapping[str, Any] | None) -> None:
         plugins.ensure()
         unset = {name for name, value in vars(self).items() if value is None or value is (filled or {}).get(name)}
         usual = PROTOCOLS[check_choice(self.protocol, PROTOCOLS, "protocol")]
-        usual = usual | {"explainers": (*DEFAULT_EXPLAINERS, *plugins.added(EXPLAINERS))}
+        usual = usual | {"explainers": (*usual["explainers"], *plugins.added(EXPLAINERS))}
         s = vars(self) | {name: value for name, value in usual.items() if name in unset}
         s["sizes"] = tuple(sorted({check_count(n, "Each of sizes") for n in as_list(s["sizes"], "sizes")}))
         names = as_list(s["explainers"], "explainers", str)
@@ -106,7 +108,10 @@ class Settings:
     def options(self, name: str) -> dict[str, Any]:
         """The arguments of an explainer. A class from elsewhere lists the settings that it wants in `takes`."""
         kind = EXPLAINERS[name]
-        exact = {"backend": "gauss_newton" if self.two_layers and self.backend != "captum" else self.backend}
+        exact: dict[str, Any] = {
+            "backend": "gauss_newton" if self.two_layers and self.backend != "captum" else self.backend
+        }
+        exact |= {"damping": self.damping}
         if not is_ours(kind):
             first_release = [field.name for field in fields(self)][:24]  # which went to any argument of their name
             takes = getattr(kind, "takes", set(first_release) & set(signature(kind).parameters))
@@ -114,7 +119,8 @@ class Settings:
         return {
             "if": exact,
             "rif": exact | {"variant": self.variant},
-            "rif_loss": exact,
+            "rif_loss": exact | {"divisor": self.divisor},
+            "tracin_p": {"backend": self.backend},
             "tracin": {"backend": self.backend, "layers": "last" if self.tracin_layers == "last" else None},
             "dm": {key: vars(self)[key] for key in ("subsets", "fraction", "seed", "n_jobs", "scheduler")},
             "random": {"seed": self.seed},

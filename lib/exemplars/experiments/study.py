@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from exemplars import datasets, metrics, plugins
-from exemplars.cache import Arrays, cached_arrays, cached_table, digest
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError, as_list
 from exemplars.experiments.features import features
 from exemplars.experiments.scoring import checked_scores, tidy
 from exemplars.experiments.settings import Settings, is_ours
 from exemplars.explainers import EXPLAINERS, Explainer
-from exemplars.explanations import METRICS, OURS, Explanations, Row, listing, measure, measure_rule
+from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise, top_n
+from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, listing, measure, measure_rule
 from exemplars.models import Trained, fit, random_subsets
-from exemplars.ranking import SELECTIONS, TopN, check_size, summarise, top_n
+from exemplars.support.cache import Arrays, cached_arrays, cached_table, digest
 
 _HELD_OUT_SUBSETS, _SMALL_ROWS, _KEPT = 200, 500, 20
 _MODELS: WeakValueDictionary[str, Trained] = WeakValueDictionary()  # studies of one model share it
@@ -127,8 +127,15 @@ class Study:
     def explainer(self, name: str) -> Explainer:
         """The explainer of that name, made with its options from the settings."""
         if name not in self._live:
-            self._live[name] = EXPLAINERS[name](self.trained, **self.settings.options(name))
+            self._live[name] = EXPLAINERS[name](self.trained, **self.options(name))
         return self._live[name]
+
+    def options(self, name: str) -> dict[str, Any]:
+        """The arguments that the settings give an explainer of this data set."""
+        options = self.settings.options(name)
+        if options.get("divisor") == "by_kind":
+            options["divisor"] = "error" if self.data.kind == "text" else "clipped"
+        return options
 
     def top(self, name: str, n: int | None = None, select: str | None = None) -> TopN:
         """An explainer's N examples for each explanandum. The defaults come from the settings."""
@@ -228,6 +235,6 @@ class Study:
         code = kind and (kind.__qualname__ if is_ours(kind) else plugins.version(kind))
         if not code:
             return compute()
-        options = {key: value for key, value in s.options(name).items() if key not in ("n_jobs", "scheduler")}
+        options = {key: value for key, value in self.options(name).items() if key not in ("n_jobs", "scheduler")}
         scores = (self._model_key, self.rows, name, code, options, self._kept, s.seed, s.subsets, s.fraction)
         return cache(what, (scores, key), compute, (Study, kind, code_of))

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from exemplars.arrays import as_array
+from exemplars.experiments.label_noise import doubts
 from exemplars.experiments.study import Study
-from exemplars.label_noise import doubts
 from exemplars.models import objective, retrain
+from exemplars.support.arrays import as_array
 
 
 def wrong_labels(study: Study, least: float = 0.5) -> pd.DataFrame:

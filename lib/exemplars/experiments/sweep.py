@@ -18,9 +18,9 @@ from exemplars.experiments.rule_learning import correctness_table
 from exemplars.experiments.scoring import COLUMNS, headline, mean_of_rules
 from exemplars.experiments.settings import Settings
 from exemplars.experiments.study import Study
-from exemplars.jobs import run_jobs
+from exemplars.explainers.ranking import SELECTIONS
 from exemplars.paths import bundled
-from exemplars.ranking import SELECTIONS
+from exemplars.support.jobs import run_jobs
 
 _VARIANTS: dict[str, dict[str, Any]] = {"hidden": {"hidden": 32, "all_layers": False}, "unweighted": {"rule_weight": 1}}
 

@@ -12,7 +12,7 @@ from exemplars.explainers.local import Local
 from exemplars.explainers.nearby import NearbyInfluence
 from exemplars.explainers.neighbours import Neighbours
 from exemplars.explainers.relative import InfluenceOverLoss, RelativeInfluence
-from exemplars.explainers.tracin import TracIn
+from exemplars.explainers.tracin import ProbabilityTracIn, TracIn
 
 __all__ = ["EXPLAINERS", "Explainer"]
 
@@ -29,6 +29,7 @@ EXPLAINERS: dict[str, Any] = _Registry(
         "tracin": TracIn,
         "rif": RelativeInfluence,
         "rif_loss": InfluenceOverLoss,
+        "tracin_p": ProbabilityTracIn,
         "knn": Neighbours,
         "hardest": Hardest,
         "random": Chance,

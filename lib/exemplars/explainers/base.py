@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from exemplars.arrays import as_array, blocks
 from exemplars.errors import InputError
+from exemplars.explainers.ranking import TopN, check_size, top_n
 from exemplars.models import Trained
-from exemplars.progress import progress
-from exemplars.ranking import TopN, check_size, top_n
+from exemplars.support.arrays import as_array, blocks
+from exemplars.support.progress import progress
 
 _BLOCK_CELLS = 8_000_000
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from exemplars.arrays import as_array, fingerprint
 from exemplars.errors import check_count
 from exemplars.explainers.base import Explainer
 from exemplars.models import Inputs, Trained
+from exemplars.support.arrays import as_array, fingerprint
 
 
 class Chance(Explainer):

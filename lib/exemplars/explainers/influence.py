@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from exemplars.curvature import choose, curvature_of
+from exemplars.backends import choose, curvature_of
 from exemplars.errors import InputError
 from exemplars.explainers.base import Explainer
 from exemplars.models import Inputs, Trained, objective

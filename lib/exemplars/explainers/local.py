@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from exemplars.arrays import as_array
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.explainers.influence import Influence
 from exemplars.explainers.neighbours import Neighbours
 from exemplars.explainers.pricing import Problem, Terms, joined, overlap
+from exemplars.explainers.ranking import SELECTIONS
 from exemplars.models import Inputs, Trained, objective
-from exemplars.ranking import SELECTIONS
+from exemplars.support.arrays import as_array
 
 DIAL = 3.5
 MAX_OVERLAP = 0.01

@@ -6,14 +6,14 @@ from copy import deepcopy
 import torch
 from torch import Tensor, nn
 
-from exemplars.arrays import blocks
-from exemplars.curvature import BACKENDS, MAX_PARAMETERS
-from exemplars.curvature.captum_calls import arguments, calling_captum, loader
+from exemplars.backends import BACKENDS, MAX_PARAMETERS
+from exemplars.backends.captum_calls import arguments, calling_captum, loader
 from exemplars.errors import InputError, check_choice
 from exemplars.explainers.base import Explainer
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.gradients import Gradients
 from exemplars.models.rows import forward
+from exemplars.support.arrays import blocks
 
 _GRADIENT_CELLS = 100_000_000
 
@@ -49,8 +49,10 @@ class TracIn(Explainer):
         trained = self.trained
         own, theirs = self._logits(x), self._logits(trained.x)
         rates = own.new_tensor([rate for _, rate in trained.checkpoints])
-        slopes = objective.slopes(objective.margin(own, predicted[:, None])) * rates
-        pulls = (-objective.margin(theirs, trained.y[:, None])).sigmoid() * trained.weights[:, None]
+        slopes, pulls = self._slopes(
+            objective.margin(own, predicted[:, None]), objective.margin(theirs, trained.y[:, None])
+        )
+        slopes, pulls = slopes * rates, pulls * trained.weights[:, None]
         if trained.bare and self.backend == "closed_form":  # the features never change, so one product serves all
             own = objective.direction(own, predicted[:, None]) * slopes[..., None]
             theirs = objective.direction(theirs, trained.y[:, None]) * pulls[..., None]
@@ -59,6 +61,10 @@ class TracIn(Explainer):
         for module, slope, pull in zip(self._modules(), slopes.T, pulls.T, strict=True):
             scores.addcmul_(self._products(module, x, predicted).to(scores).mul_(pull), slope[:, None])
         return scores
+
+    def _slopes(self, own: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
+        """How fast the loss falls with the margins of the explananda, and with those of the training examples."""
+        return objective.slopes(own), (-theirs).sigmoid()
 
     def _modules(self) -> Iterator[nn.Module]:
         """The model at each checkpoint in turn."""
@@ -102,3 +108,26 @@ class TracIn(Explainer):
             # Captum holds each explanandum's gradient, so a large model gets few at a time.
             parts = blocks(len(x), max(1, _GRADIENT_CELLS // trained.n_parameters))
             return torch.cat([tracin.influence(loader(x[part], labels[part], batch)) for part in parts]).detach()
+
+
+class ProbabilityTracIn(TracIn):
+    """TracIn as the code of the paper's first author has it: on the output layer, with gradients by the probability.
+
+    Captum's `TracInCPFast` differentiates the loss by whatever a network returns. Theirs returns the probability p,
+    so each gradient is divided by p (1 - p), and does not shrink once an example is learned.
+    """
+
+    def __init__(self, trained: Trained, backend: str | None = None) -> None:
+        super().__init__(trained, backend, "last")
+
+    @classmethod
+    def serves(cls, trained: Trained) -> bool:
+        return bool(trained.checkpoints) and trained.output_layer is not None
+
+    def _slopes(self, own: Tensor, theirs: Tensor) -> tuple[Tensor, Tensor]:
+        return _slope_by_probability(own), _slope_by_probability(theirs)
+
+
+def _slope_by_probability(margins: Tensor) -> Tensor:
+    p, error = margins.sigmoid(), (-margins).sigmoid()
+    return error / (p * error).clamp(min=1e-12)  # the floor of torch's BCELoss

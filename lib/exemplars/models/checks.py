@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from exemplars.arrays import as_array
 from exemplars.errors import InputError
+from exemplars.support.arrays import as_array
 
 MAX_CELLS = 200_000_000
 

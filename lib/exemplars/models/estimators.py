@@ -14,12 +14,12 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from exemplars import encoders
-from exemplars.arrays import as_array, fingerprint
 from exemplars.errors import InputError
 from exemplars.models import checks, objective
 from exemplars.models.randomness import seeded
 from exemplars.models.rows import Rows, batches, forward
 from exemplars.models.trained import Refit, Trained
+from exemplars.support.arrays import as_array, fingerprint
 
 _LEAST_PROBABILITY = 1e-3  # stands for zero, as when no tree of a forest votes for a class
 

@@ -14,10 +14,10 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from exemplars.arrays import as_array, blocks
 from exemplars.models import objective
 from exemplars.models.rows import Inputs, batches, call
-from exemplars.progress import progress
+from exemplars.support.arrays import as_array, blocks
+from exemplars.support.progress import progress
 
 _BYTES, _CELLS = 2**30, 2**23
 

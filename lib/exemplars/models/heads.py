@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.devices import check_device
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.models import adam, objective
 from exemplars.models.checks import as_inputs, as_labels, as_weights, check_dtype, column_names, read_like, row_names
 from exemplars.models.randomness import seeded
 from exemplars.models.solver import Problem
 from exemplars.models.trained import Checkpoint, Refit, Trained
+from exemplars.support.devices import check_device
 
 MAX_CLASSES, MAX_HIDDEN = 100, 4096
 TRAININGS = ("cautious", "adam")

@@ -10,15 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.arrays import as_array, blocks
 from exemplars.errors import InputError, check_count, check_number
-from exemplars.jobs import run_jobs
 from exemplars.models import objective
 from exemplars.models.checks import MAX_CELLS
 from exemplars.models.heads import head_problem
 from exemplars.models.rows import Inputs, forward
 from exemplars.models.solver import Problem
 from exemplars.models.trained import Refit, Trained
+from exemplars.support.arrays import as_array, blocks
+from exemplars.support.jobs import run_jobs
 
 _HEADS_PER_JOB, _CELLS_PER_JOB = 250, 8_000_000  # fixed, so that the results do not depend on the number of workers
 _SCOUTS = 8

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.arrays import as_array, blocks
 from exemplars.errors import InputError
 from exemplars.models.identity import identify
+from exemplars.support.arrays import as_array, blocks
 
 _BATCH, _BATCH_CELLS = 512, 2_000_000
 

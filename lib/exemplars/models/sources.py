@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
-from exemplars.arrays import as_array
 from exemplars.errors import InputError
 from exemplars.models.checks import as_inputs
 from exemplars.models.identity import identify
 from exemplars.models.randomness import seeded
 from exemplars.models.rows import Rows, batches
+from exemplars.support.arrays import as_array
 
 _LABELS = ("labels", "label")
 _HELD_CELLS = 50_000_000  # a data set of plain arrays is read into memory up to this size

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.arrays import as_array
 from exemplars.models import objective
 from exemplars.models.identity import identify
 from exemplars.models.rows import Inputs, Rows, batches, call, forward
+from exemplars.support.arrays import as_array
 
 
 class Checkpoint(NamedTuple):

@@ -12,8 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.arrays import fingerprint
-from exemplars.devices import check_device
 from exemplars.errors import InputError, check_number
 from exemplars.models import checks
 from exemplars.models.estimators import wrap_estimator
@@ -22,6 +20,8 @@ from exemplars.models.randomness import seeded
 from exemplars.models.rows import Inputs, Rows, forward
 from exemplars.models.sources import encoder_for, source
 from exemplars.models.trained import Checkpoint, Refit, Trained
+from exemplars.support.arrays import fingerprint
+from exemplars.support.devices import check_device
 
 
 @torch.inference_mode(False)

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
 from exemplars.datasets import Dataset, picture
-from exemplars.explanations import is_outlier
+from exemplars.metrics.explanations import is_outlier
 from exemplars.plots.output import show
 from exemplars.plots.style import RED, TITLES, literal, panels
 from exemplars.plots.tables import as_text, html_table

@@ -9,8 +9,8 @@ import pandas as pd
 from IPython.display import Image, display
 from matplotlib.figure import Figure
 
-from exemplars import files
 from exemplars.paths import FORMATS_VARIABLE, OUT_VARIABLE, figures_dir
+from exemplars.support import files
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 

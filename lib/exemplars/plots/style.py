@@ -21,11 +21,19 @@ _LOOKS = {
     "hardest": ("#662200", "X"),
     "if_knn": ("#002288", "<"),
     "rif_loss": ("#88CC66", "d"),
+    "tracin_p": ("#AA0088", ">"),
 }
-_SPARE_COLOURS, _SPARE_MARKERS = ("#8866EE", "#EE0044", "#442244", "#AA0088", "#BBBB00"), "*ph8"
+_SPARE_COLOURS, _SPARE_MARKERS = ("#8866EE", "#EE0044", "#442244", "#BBBB00"), "*ph"
 _outsiders: dict[str, int] = {}
-TITLES = {"if": "IF", "dm": "DM", "tracin": "TracIn", "rif": "RIF", "rif_loss": "RIF (loss)"}
-TITLES |= {"if_knn": "IF + knn"}
+TITLES = {
+    "if": "IF",
+    "dm": "DM",
+    "tracin": "TracIn",
+    "rif": "RIF",
+    "tracin_p": "TracIn (as coded)",
+    "rif_loss": "RIF (as coded)",
+    "if_knn": "IF + knn",
+}
 _LABELS = {
     "n": "N (examples per explanation)",
     "relevance": "relevance (mean cosine)",
@@ -34,7 +42,7 @@ _LABELS = {
     "overlap": "overlap (mean Jaccard)",
     "correctness": "correctness (share meeting the rule)",
     "correctness_control": "control (where the rule is not met)",
-    "net_correctness": "net correctness (less the control)",
+    "net_correctness": "specificity (correctness less its control)",
     "margin_drop": "margin drop (log-odds)",
     "margin_spread": "margin spread (log-odds)",
     "lds": "LDS (rank correlation)",

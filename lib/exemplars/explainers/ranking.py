@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from exemplars.arrays import as_array, blocks
 from exemplars.errors import InputError, check_choice, check_count
+from exemplars.support.arrays import as_array, blocks
 
 SELECTIONS = ("absolute", "supporters", "opposers", "both")
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exemplars import hub
-from exemplars.arrays import blocks, fingerprint
-from exemplars.cache import cached_arrays
 from exemplars.datasets.pictures import Scaled, picture
-from exemplars.hub import local_version as local_version
+from exemplars.encoders import hub
+from exemplars.encoders.hub import local_version as local_version
 from exemplars.paths import bundled
-from exemplars.progress import progress
+from exemplars.support.arrays import blocks, fingerprint
+from exemplars.support.cache import cached_arrays
+from exemplars.support.progress import progress
 
 IMAGE_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "google-bert/bert-base-uncased"

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from exemplars.arrays import as_array, blocks
 from exemplars.errors import InputError, check_choice, check_count
+from exemplars.support.arrays import as_array, blocks
 
 _RESAMPLES = 500
 _BLOCK = 256

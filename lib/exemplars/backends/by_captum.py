@@ -7,13 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from exemplars.arrays import blocks
-from exemplars.curvature.base import MAX_PARAMETERS, Curvature
-from exemplars.curvature.captum_calls import Criterion, arguments, calling_captum, loader
-from exemplars.curvature.gauss_newton import default_damping
+from exemplars.backends.base import MAX_PARAMETERS, Curvature
+from exemplars.backends.captum_calls import Criterion, arguments, calling_captum, loader
+from exemplars.backends.gauss_newton import default_damping
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.rows import Rows, call
+from exemplars.support.arrays import blocks
 
 
 class Captum(Curvature):

@@ -11,8 +11,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from exemplars.curvature.base import Curvature
-from exemplars.curvature.gauss_newton import default_damping
+from exemplars.backends.base import Curvature
+from exemplars.backends.gauss_newton import default_damping
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.gradients import differentiating

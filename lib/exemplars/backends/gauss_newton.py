@@ -15,12 +15,12 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from exemplars.arrays import blocks
-from exemplars.curvature.base import Curvature
-from exemplars.curvature.damping import linearisation_error, settle
+from exemplars.backends.base import Curvature
+from exemplars.backends.damping import linearisation_error, settle
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.gradients import Gradients, Run, products
+from exemplars.support.arrays import blocks
 
 MAX_SIZE = 10_000  # rows x (classes - 1)
 _SAMPLE = 2000

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
-from exemplars.arrays import blocks
 from exemplars.models import Inputs, objective
 from exemplars.models.gradients import differentiating
 from exemplars.models.randomness import seeded
 from exemplars.models.rows import call
+from exemplars.support.arrays import blocks
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from exemplars.arrays import blocks
-from exemplars.curvature.base import MAX_PARAMETERS, Curvature
+from exemplars.backends.base import MAX_PARAMETERS, Curvature
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
+from exemplars.support.arrays import blocks
 
 
 class ClosedForm(Curvature):

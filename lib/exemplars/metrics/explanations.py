@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from exemplars import metrics
-from exemplars.arrays import as_array
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.metrics import Estimate, mean_estimate
+from exemplars.support.arrays import as_array
 
 OUTLIER_SHARE = 0.1
 Row = tuple[str, int, str, Estimate]  # explainer, N (0 where N plays no part), metric, estimate

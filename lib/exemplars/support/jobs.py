@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import joblib
 
 from exemplars.errors import InputError, check_count
-from exemplars.progress import progress
+from exemplars.support.progress import progress
 
 T = TypeVar("T")
 _WORKER_SECONDS = 30

@@ -1,10 +1,10 @@
 """Ways to apply the inverse of the objective's curvature to gradients. IF and its relatives hold one."""
 
-from exemplars.curvature.base import MAX_PARAMETERS, Curvature
-from exemplars.curvature.by_captum import Captum
-from exemplars.curvature.by_kronfluence import Kronfluence
-from exemplars.curvature.closed_form import ClosedForm
-from exemplars.curvature.gauss_newton import GaussNewton
+from exemplars.backends.base import MAX_PARAMETERS, Curvature
+from exemplars.backends.by_captum import Captum
+from exemplars.backends.by_kronfluence import Kronfluence
+from exemplars.backends.closed_form import ClosedForm
+from exemplars.backends.gauss_newton import GaussNewton
 from exemplars.errors import InputError, check_choice, check_number
 from exemplars.models import Trained
 
