@@ -2,6 +2,9 @@
 
 import pandas as pd
 
+PUBLISHED = ("if", "dm", "tracin", "rif")  # the paper's four explainers, in its order
+AS_CODED = ("if", "dm", "tracin_p", "rif_loss")  # the same, as its first author's code computes them
+
 # Their active domain falls as N grows, so we read it as a share of the slots. Each list is for N = 2, 5, 10.
 _METRICS = ("relevance", "active_domain_per_slot", "overlap", "correctness")
 _TABLE_1 = {

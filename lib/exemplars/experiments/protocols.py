@@ -6,10 +6,18 @@ from exemplars.datasets.rules import BREAKERS
 from exemplars.encoders import TEXT_LAYER
 from exemplars.models.heads import WIDTH
 
-# The authors' code inverts the Hessian by 1,800 steps of LiSSA, which stop far short of the inverse. In expectation
-# they multiply a flat direction by (1 - (1 - e / 10) ** 1801) / e = 162, where e = 0.0012. So does this damping.
-LISSA_DAMPING = 0.0062
 _EXPLAINERS = ("if", "dm", "tracin", "rif", "rif_loss", "knn", "hardest", "random", "local")
+
+
+def lissa_damping(l2: float) -> float:
+    """The damping that the authors' LiSSA amounts to, to two digits: 0.0062 at their weight decay of 1e-4.
+
+    Its 1,800 steps at a scale of 10 stop far short of the inverse Hessian. This damping multiplies a direction in
+    which the loss is flat by as much as those steps do in expectation.
+    """
+    flat = 2 * l2 + 0.001  # their penalty's curvature, and LiSSA's own damping
+    return float(f"{flat / (1 - max(0, 1 - flat / 10) ** 1801):.2g}")
+
 
 _AUTHORS: dict[str, Any] = {
     "layer": -1,
@@ -22,7 +30,7 @@ _AUTHORS: dict[str, Any] = {
     "select": "both",
     "training": "adam",
     "tracin_layers": "last",
-    "damping": LISSA_DAMPING,
+    "damping": lissa_damping(1e-4),
     "divisor": "by_kind",  # "error" for text, and "clipped" for anything else
     "explainers": ("if", "dm", "tracin_p", "rif_loss", "tracin", "rif", "knn", "hardest", "random", "local"),
 }

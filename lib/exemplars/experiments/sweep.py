@@ -12,10 +12,11 @@ import pandas as pd
 from exemplars import plugins
 from exemplars.datasets import DATASETS, RULES
 from exemplars.errors import InputError, check_choice
+from exemplars.experiments.evidence import evidence
 from exemplars.experiments.faithfulness import faithfulness
 from exemplars.experiments.protocols import PROTOCOLS
 from exemplars.experiments.rule_learning import correctness_table
-from exemplars.experiments.scoring import COLUMNS, headline, mean_of_rules
+from exemplars.experiments.scoring import COLUMNS, headline
 from exemplars.experiments.settings import Settings
 from exemplars.experiments.study import Study
 from exemplars.explainers.ranking import SELECTIONS
@@ -73,29 +74,6 @@ def read_sweep(path: str = "", by: str = "variant") -> pd.DataFrame:
         raise InputError(f"{path} is not a {name} written by `exemplars sweep` ({error}).") from error
 
 
-def local_targets(table: pd.DataFrame) -> pd.DataFrame:
-    """The goals set for `local`, against the means over the seeds of a result table."""
-    means = (
-        pd.concat([table, mean_of_rules(table)])
-        .groupby(["dataset", "metric", "n", "explainer"], sort=False)["value"]
-        .mean()
-    )
-    goals = [
-        ("relevance", 5, 0.97, "rif"),
-        ("overlap", 5, 0.01, None),
-        ("correctness", 10, 1, "if"),
-        *(("margin_drop", 10, factor, other) for factor, other in ((3, "rif"), (2, "knn"))),
-    ]
-    rows = []
-    for (metric, n, factor, other), dataset in product(goals, means.index.unique("dataset")):
-        if dataset not in RULES and (dataset, metric, n, "local") in means.index:
-            value = means[dataset, metric, n, "local"]
-            bar = factor * means[dataset, metric, n, other] if other else factor
-            goal = f"{metric}, N = {n}: " + (f"at least {factor:g} × {other}" if other else f"at most {factor:g}")
-            rows.append((goal, dataset, value, bar, value >= bar if other else value <= bar))
-    return pd.DataFrame(rows, columns=["goal", "dataset", "local", "bar", "met"])
-
-
 def _run(jobs: list[tuple[str, Settings, dict[str, str], bool]], settings: Settings) -> pd.DataFrame:
     calls = []
     for name, each, selections, faithful in jobs:
@@ -114,7 +92,7 @@ def _results(name: str, settings: Settings, selections: dict[str, str], faithful
         if name in RULES:
             parts = [correctness_table(ruled, way)]
         else:
-            parts = [study.table(way), *([ruled.table(way)] if meets else [])]
+            parts = [study.table(way), evidence(study, way), *([ruled.table(way)] if meets else [])]
             parts += [faithfulness(study)] if faithful and not tables else []
         tables.append(pd.concat(parts).drop_duplicates(COLUMNS[:5]).assign(variant=variant))
     return pd.concat(tables, ignore_index=True)
