@@ -11,7 +11,6 @@ from exemplars.errors import check_number
 from exemplars.experiments.faithfulness import at_largest_n
 from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
-from exemplars.experiments.suspects import suspects as suspects
 from exemplars.metrics.explanations import is_outlier
 
 

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 from exemplars.datasets import Dataset, picture
 from exemplars.metrics.explanations import is_outlier
 from exemplars.plots.output import show
-from exemplars.plots.style import RED, TITLES, literal, panels
+from exemplars.plots.style import TITLES, literal, panels
 from exemplars.plots.tables import as_text, html_table
 
 if TYPE_CHECKING:  # so that the anchors notebook can draw without importing torch
@@ -25,92 +25,84 @@ OUTLIER = "▲ class outlier"
 Cards = Mapping[str, Sequence[tuple[int, str]]]  # a title for each list of (position in the data set, caption)
 
 
+class _Headed(dict[str, Sequence[tuple[int, str]]]):
+    """Cards that say what they show."""
+
+    def __init__(self, heading: str) -> None:
+        self.heading = heading
+
+
 def training_cards(
     study: "Study", examples: Sequence[int] | np.ndarray, notes: Sequence[str] = ()
 ) -> list[tuple[int, str]]:
     """Cards for these training examples, each with its label, its loss and its note."""
     captions = [f"{study.data.classes[study.y_train[i]]}, loss {study.losses[i]:.2f}" for i in examples]
     captions = [f"{caption}\n{note}" for caption, note in zip(captions, notes, strict=True)] if notes else captions
-    return list(zip(study.data.train[list(examples)], captions, strict=True))
+    return list(zip(study.data.train[np.array(examples, dtype=int)], captions, strict=True))
 
 
 def most_popular(study: "Study", count: int = 2) -> Cards:
     """The paper's Figure 1: each explainer's most popular examples."""
-    cards = {}
-    for name, popularity in study.popularity().items():
-        examples = np.argsort(-popularity, kind="stable")[:count]
-        cards[TITLES.get(name, name)] = training_cards(
-            study, examples, [f"shown for {popularity[i]:.0%}" for i in examples]
-        )
+    cards = _Headed(f"{study.data.name}: the most popular examples at N = {study.settings.middle_size}")
+    for name in study.explainers:
+        indices, scores = study.top(name)
+        popularity = np.bincount(indices[scores != 0]) / len(indices)
+        examples = [i for i in np.argsort(-popularity, kind="stable")[:count] if popularity[i]]
+        notes = [f"shown for {popularity[i]:.0%}" for i in examples]
+        cards[TITLES.get(name, name)] = training_cards(study, examples, notes)
     return cards
 
 
 def explanations(study: "Study", explanandum: int, n: int = 3, names: Sequence[str] = ()) -> Cards:
     """One of a study's explananda, by its position in `study.rows`, and each explainer's N examples for it."""
     row = study.rows[explanandum]
-    cards = {
-        "Explanandum": [(row, verdict(study.data, study.predictions[row], study.margins[row], study.data.labels[row]))]
-    }
+    cards = _Headed(f"{study.data.name}: explanations at N = {n}")
+    cards["Explanandum"] = [(row, verdict(study, row))]
     for name in names or study.explainers:
         cards[TITLES.get(name, name)] = example_cards(study, *(part[explanandum] for part in study.top(name, n)))
     return cards
 
 
-def verdict(data: Dataset, predicted: int, margin: float, label: int = -1) -> str:
-    """An explanandum's caption. A label of -1 is not known."""
-    truth = f"labelled {data.classes[label]}" if label >= 0 else "no label"
-    return f"predicted {data.classes[predicted]}\n{truth}\nmargin {margin:.1f}"
+def verdict(study: "Study", row: int) -> str:
+    """The caption of the explanandum at this position of the data set."""
+    classes, label = study.data.classes, study.data.labels[row]
+    truth = f"labelled {classes[label]}" if label >= 0 else "no label"
+    return f"predicted {classes[study.predictions[row]]}\n{truth}\nmargin {study.margins[row]:.1f}"
 
 
 def example_cards(
     study: "Study", examples: np.ndarray, scores: np.ndarray, popularity: np.ndarray | None = None
 ) -> list[tuple[int, str]]:
-    """Cards for the examples of one explanation: which side each takes, and whether it is a class outlier."""
-    outliers, notes = is_outlier(study.losses), []
-    for example, score in zip(examples, scores, strict=True):
+    """Cards for one explanation: each example's side, and whether it is a class outlier. A zero score is no reason."""
+    outliers, notes, reasons = is_outlier(study.losses), [], scores != 0
+    for example, score in zip(examples[reasons], scores[reasons], strict=True):
         seen = "" if popularity is None else f"\nshown for {popularity[example]:.1%}"
-        notes.append(stance(score) + seen + (f"\n{OUTLIER}" if outliers[example] else ""))
-    return training_cards(study, examples, notes)
-
-
-def stance(score: float) -> str:
-    """A score's sign in words."""
-    return "supports" if score > 0 else "opposes" if score < 0 else "no effect"
+        notes.append(("supports" if score > 0 else "opposes") + seen + (f"\n{OUTLIER}" if outliers[example] else ""))
+    return training_cards(study, examples[reasons], notes)
 
 
 def gallery(data: Dataset, cards: Cards, name: str, alt: str) -> None:
-    """Display the cards. Pictures are also saved as `figures/NAME.png`."""
+    """Display the cards under the data set's name. Pictures are also saved as `figures/NAME.png`."""
+    heading = getattr(cards, "heading", data.name)
     if data.kind == "image":
-        show(_picture_grid(data, cards), name, alt)
+        figure = _picture_grid(data, cards)
+        figure.suptitle(literal(heading, 18 * len(cards), 3), fontsize=10)
+        show(figure, name, alt)
     else:
-        display(HTML(gallery_html(data, cards)))
+        display(HTML(f"<p>{as_text(heading)}</p>{gallery_html(data, cards)}"))
 
 
 def gallery_html(data: Dataset, cards: Cards) -> str:
     """The cards as an HTML table with a column per title for pictures, and a row per title for the rest."""
     rows = [
-        [f"<b>{as_text(title)}</b>", *("<br>".join(_card(data, *card)) for card in row)] for title, row in cards.items()
+        [f"<b>{as_text(title)}</b>", *("<br>".join(card_html(data, *card)) for card in row)]
+        for title, row in cards.items()
     ]
     return html_table([], list(map(list, zip_longest(*rows, fillvalue=""))) if data.kind == "image" else rows)
 
 
-def columns_html(data: Dataset, cards: Cards) -> str:
-    """The first title's cards on top, and under them a column for each other title. It fits any width."""
-    blocks: list[str] = []
-    flow, gap = ("row", "\n") if data.kind == "image" else ("column", " · ")
-    look = f"display: flex; flex-flow: {flow}; gap: 0 8px; margin: 3px 0; padding-left: 6px; border-left: 3px solid"
-    for title, row in cards.items():
-        edges = [RED if caption.endswith(OUTLIER) else "#8884" for _, caption in row]
-        halves = [_card(data, position, caption.replace("\n", gap), width=64) for position, caption in row]
-        parts = [f"<div>{item}</div><div>{caption}</div>" for item, caption in halves]
-        body = "".join(f'<div style="{look} {edge}">{part}</div>' for edge, part in zip(edges, parts, strict=True))
-        blocks.append(f'<div style="flex: 1 1 {"13em" if blocks else "100%"}"><b>{as_text(title)}</b>{body}</div>')
-    frame = "display: flex; flex-wrap: wrap; gap: 4px 12px; line-height: 1.25; overflow-wrap: anywhere"
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="{frame}">{"".join(blocks)}</div>'
-
-
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:
-    figure, axes = panels(max(map(len, cards.values())), len(cards), (1.4, 1.8))
+    figure, axes = panels(max(1, *map(len, cards.values())), len(cards), (1.4, 1.9))
     for column, (title, row) in zip(axes.T, cards.items(), strict=True):
         for ax in column:
             ax.set_axis_off()
@@ -126,18 +118,15 @@ def _thumbnail(data: Dataset, position: int) -> Image.Image:
     return ImageOps.pad(picture(data.items[position]), (128, 128), color="white")
 
 
-def _card(data: Dataset, position: int, caption: str, width: int = 80) -> tuple[str, str]:
+def card_html(data: Dataset, position: int, caption: str, width: int = 80) -> tuple[str, str]:
+    """An item and its caption, each as HTML."""
     if data.kind == "image":
         buffer = BytesIO()
         _thumbnail(data, position).save(buffer, "JPEG")
-        label = escape(data.classes[data.labels[position]]) if data.labels[position] >= 0 else "no label"
         source = f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
-        body = f'<img width="{width}" height="{width}" alt="{label}" src="{source}">'
+        body = f'<img width="{width}" height="{width}" alt="{escape(str(data.origins[position]))}" src="{source}">'
     elif data.kind == "table":
-        values = (
-            f"{key}: {value:g}" if isinstance(value, float) else f"{key}: {value}"
-            for key, value in data.items.iloc[position].items()
-        )
+        values = (f"{key}: {column.iloc[position]}".removesuffix(".0") for key, column in data.items.items())
         body = as_text(f"{data.origins[position]} · {', '.join(values)}", 200)
     else:
         body = as_text(data.items[position] if data.kind == "text" else data.origins[position], 200)
