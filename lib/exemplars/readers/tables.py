@@ -11,7 +11,6 @@ from itertools import takewhile
 import numpy as np
 import pandas as pd
 
-from exemplars.encoders import MAX_CATEGORIES
 from exemplars.errors import InputError
 from exemplars.readers.columns import TEST, TRAIN, UNNAMED, free_text, header_is_data, may_identify, useless
 from exemplars.readers.grids import Grid
@@ -214,7 +213,7 @@ def _features(grid: Grid, roles: Roles, left_out: dict[str, list[str]]) -> tuple
             left_out["too varied to be categories; if it is the text, set `text`"].append(name)
         else:
             categories[name] = np.array(unify(cells[name], f"a value of {name!r}", notes), dtype=object)
-            width += min(count, MAX_CATEGORIES)
+            width += count
     if not width:
         reasons = "".join(f" Left out ({why}): {quoted(names)}." for why, names in left_out.items())
         raise InputError(f"The table has no text or features beside its labels.{reasons}")
