@@ -13,7 +13,6 @@ dependencies:
   - pandas
   - scikit-learn
   - matplotlib-base
-  - seaborn
   - jupyterlab
   - pip
   # conda-forge's Captum is too old, so it comes from pip with the rest of the project's dependencies.

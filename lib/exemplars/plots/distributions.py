@@ -20,30 +20,27 @@ def loss_curves(losses: Mapping[str, np.ndarray]) -> Figure:
     return figure
 
 
-def popularity_density(popularity: Mapping[str, np.ndarray]) -> Figure:
-    """The paper's Figure 2: how many training examples have each popularity, on log scales that show the tail."""
-    import seaborn as sns  # slow to import, and only needed here
-
-    figure, axes = _panel_each(popularity, "popularity", "training examples")
+def popularity_density(popularity: Mapping[str, np.ndarray], heading: str = "") -> Figure:
+    """The paper's Figure 2: the density of popularity among the examples ever shown, on log scales for the tail."""
+    figure, axes = _panel_each(popularity, heading, "popularity", "probability density")
     shown = {name: values[values > 0] for name, values in popularity.items()}
     once = min(values.min() for values in shown.values())  # every popularity is a multiple of this, or nearly
     most = max(values.max() for values in shown.values())
-    edges = once * (np.unique(np.geomspace(1, most / once + 2, 60).round()) - 0.5)
+    edges = once * (np.unique(np.geomspace(1, most / once + 2, 24).round()) - 0.5)
     for ax, (name, values) in zip(axes, shown.items(), strict=True):
-        sns.histplot(x=values, bins=edges.tolist(), color=colour(name), linewidth=0, alpha=1, ax=ax)
+        ax.hist(values, edges, density=True, color=colour(name))
         used = f"{len(values):,} of {len(popularity[name]):,} ever shown"
         ax.text(1, 0.97, used, transform=ax.transAxes, ha="right", va="top", fontsize="small")
-        ax.set(ylabel="")
     axes[0].set(xscale="log", yscale="log")  # which the panels share
-    axes[0].set_ylim(bottom=0.6)
+    axes[0].set_ylim(top=5 * axes[0].get_ylim()[1])  # room for the count
     axes[0].xaxis.set_major_formatter("{x:g}")
     axes[0].minorticks_off()
     return figure
 
 
-def popularity_against_loss(popularity: Mapping[str, np.ndarray], losses: np.ndarray) -> Figure:
+def popularity_against_loss(popularity: Mapping[str, np.ndarray], losses: np.ndarray, heading: str = "") -> Figure:
     """The paper's Figure 3: each training example's popularity, on a square-root scale, against its loss."""
-    figure, axes = _panel_each(popularity, "training loss (nats)", "popularity")
+    figure, axes = _panel_each(popularity, heading, "training loss (nats)", "popularity")
     for ax, (name, values) in zip(axes, popularity.items(), strict=True):
         ax.scatter(losses, values, s=9, alpha=0.6, color=colour(name), linewidths=0)
     axes[0].set_yscale("function", functions=(lambda y: np.sign(y) * np.abs(y) ** 0.5, lambda y: y * np.abs(y)))
@@ -81,7 +78,7 @@ def rule_shift(effects: Mapping[str, pd.DataFrame]) -> Figure:
             )
         ax.axline((0, 0), slope=1, color=GREY, linestyle=":")
         ax.axhline(0, color=GREY, linewidth=0.8)
-        ax.set(title=name, xlabel="log-odds of spam, before")
+        ax.set(title=literal(name), xlabel="log-odds of spam, before")
     axes[0, 0].set_ylabel("log-odds of spam, after")
     axes[0, 0].legend(frameon=False, loc="lower right")
     return figure
@@ -109,7 +106,9 @@ def toy(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, explanations: M
     return figure
 
 
-def _panel_each(explainers: Mapping[str, np.ndarray], xlabel: str, ylabel: str) -> tuple[Figure, np.ndarray]:
+def _panel_each(
+    explainers: Mapping[str, np.ndarray], heading: str, xlabel: str, ylabel: str
+) -> tuple[Figure, np.ndarray]:
     columns = 3 if len(explainers) in (5, 6, 9) else min(4, len(explainers))
     figure, axes = panels(-(-len(explainers) // columns), columns, (2.8, 2.2), sharex=True, sharey=True)
     for ax, name in zip(axes.flat, explainers, strict=False):
@@ -117,6 +116,7 @@ def _panel_each(explainers: Mapping[str, np.ndarray], xlabel: str, ylabel: str) 
         ax.tick_params(labelbottom=True)
     for ax in axes.flat[len(explainers) :]:
         ax.set_visible(False)
+    figure.suptitle(literal(heading))
     figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel(ylabel, fontsize="medium")
     return figure, axes.ravel()[: len(explainers)]

@@ -6,7 +6,41 @@ from matplotlib.figure import Figure
 
 from exemplars.comparison import over_seeds
 from exemplars.errors import InputError
-from exemplars.plots.style import GREY, colour, label, literal, look, panels, title, with_legend
+from exemplars.plots.style import GREY, TITLES, colour, label, literal, look, panels, title, with_legend
+
+_TABLE_1 = {
+    "relevance": "Relevance",
+    "active_domain_per_slot": "Active Domain",
+    "overlap": "Overlap",
+    "correctness": "Correctness",
+}
+_SHARES = (*_TABLE_1, "active_domain", "correctness_control", "sign_agreement", "outlier_share", "top_popularity")
+_LOWEST = dict.fromkeys(_SHARES, 0) | {"net_correctness": -1, "lds": -1}  # of the metrics that cannot pass 1
+
+
+def table1(table: pd.DataFrame) -> pd.DataFrame:
+    """A tidy table as text in the layout of the paper's Table 1. Several seeds give their mean ± standard deviation.
+
+    As in the paper, the correctness of "sms-rules" stands beside the other metrics of each data set.
+    """
+    means = over_seeds(table[table["metric"].isin(_TABLE_1)])
+    spread = means["sd"].map(" ± {:.3f}".format).where(means["seeds"] > 1, "")
+    means = means.assign(
+        cell=means["value"].map("{:.3f}".format) + spread, explainer=means["explainer"].replace(TITLES)
+    )
+    rules = means[means["dataset"] == "sms-rules"]
+    others = means[~means["dataset"].str.startswith("sms-rule")]
+    cells = (
+        pd.concat([others, *(rules.assign(dataset=name) for name in others["dataset"].unique())])
+        if len(others)
+        else rules
+    )
+    laid_out = cells.pivot_table(
+        "cell", ["dataset", "explainer"], ["metric", "n"], aggfunc="first", sort=False, fill_value=""
+    )
+    laid_out = laid_out[sorted(laid_out, key=lambda column: (list(_TABLE_1).index(column[0]), column[1]))]
+    laid_out.columns = pd.MultiIndex.from_tuples((_TABLE_1[metric], f"N={n}") for metric, n in laid_out.columns)
+    return laid_out.rename_axis([None, None])
 
 
 def curves(table: pd.DataFrame, *metrics: str, x: str = "n") -> Figure:
@@ -70,7 +104,7 @@ def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
         ax.set(
             title=label(metric).partition(" (")[0],
             xlabel="the paper",
-            ylabel=f"ours ({ours_on})",
+            ylabel=f"ours ({literal(ours_on)})",
             xlim=(0, top),
             ylim=(0, top),
         )
@@ -78,7 +112,7 @@ def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
 
 
 def by_choice(means: pd.DataFrame, paper: pd.Series) -> Figure:
-    """A panel per explainer, with its correctness and net correctness under each choice, and the paper's figure.
+    """A panel per explainer, with its correctness and specificity under each choice, and the paper's figure.
 
     `means` is indexed by metric and choice, and has a column per explainer.
     """
@@ -93,7 +127,7 @@ def by_choice(means: pd.DataFrame, paper: pd.Series) -> Figure:
         ax.set(title=title(name), xlim=(-0.08, 1.08), ylim=(len(gross) - 0.5, -0.5))
     for ax in axes.flat[means.shape[1] :]:
         ax.set_visible(False)
-    figure.supxlabel("● correctness     ○ net of the control     ⋮ the paper's figure", fontsize="medium")
+    figure.supxlabel("● correctness     ○ specificity     ⋮ the paper's figure", fontsize="medium")
     return figure
 
 
@@ -105,4 +139,6 @@ def _one_row_each(table: pd.DataFrame, *also: str) -> tuple[pd.DataFrame, str | 
     if "seed" not in table or "seed" in also or table["seed"].nunique() < 2:
         return table, None
     means = over_seeds(table, also)
+    lowest = means["metric"].map(_LOWEST)  # a few seeds can give an interval that no value could reach
+    means = means.assign(low=means["low"].clip(lowest), high=means["high"].clip(upper=lowest.mask(lowest.notna(), 1)))
     return means, f"mean of {means['seeds'].max()} seeds,\nwith its 95% interval" if means["seeds"].max() > 1 else None
