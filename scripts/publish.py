@@ -28,7 +28,7 @@ SHOWS_PHOTOGRAPHS = ("figure1_", "gallery_")
 def with_solutions(path: Path, elsewhere: Path) -> NotebookNode:
     """The notebook with each solution as a cell at its end. What the solutions save goes `elsewhere`."""
     notebook = notebooks.read(path)
-    notebook.metadata.pop(PUBLISHED, None)
+    notebook.metadata[PUBLISHED] = {name: entry.default for name, entry in notebooks.parameters(path).items()}
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     redirect = f"__import__('os').environ[{OUT_VARIABLE!r}] = {str(elsewhere)!r}"
     sources = [redirect, *(found["code"] for found in notebooks.SOLUTION.finditer(prose))]
@@ -61,14 +61,14 @@ def finished(executed: Path) -> NotebookNode:
     for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
         for numbered in (cell, *(output for output in cell.outputs if "execution_count" in output)):
             numbered.execution_count = count
-    notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info")}
-    notebook.metadata[PUBLISHED] = {name: entry.default for name, entry in notebooks.parameters(executed).items()}
+    notebook.metadata = {key: notebook.metadata[key] for key in ("kernelspec", "language_info", PUBLISHED)}
     return notebook
 
 
 def copy_figures(made: Iterable[Path]) -> None:
     for figure in made:
-        write_whole(ROOT / "figures" / figure.name, figure.read_bytes())
+        if not figure.name.endswith(".parameters.json"):  # the committed notebook shows them
+            write_whole(ROOT / "figures" / figure.name, figure.read_bytes())
 
 
 def publish(paths: list[Path], scratch: Path) -> int:

@@ -2,10 +2,13 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 _PACKAGE = Path(__file__).parent
 OUT_VARIABLE = "EXEMPLARS_OUT"
+LINK_VARIABLE = "EXEMPLARS_LINK"  # set by our runner, which moves a notebook's files there when it has finished
 FORMATS_VARIABLE = "EXEMPLARS_FORMATS"
+run = SimpleNamespace(folder="runs", given={})  # `begin` notes the folder of its parameters, and those that were set
 
 
 def bundled(name: str) -> Path:
@@ -23,6 +26,9 @@ def cache_dir() -> Path:
 
 def figures_dir() -> Path:
     """The folder that this run's figures and tables go to."""
-    folder = Path(os.environ.get(OUT_VARIABLE) or "runs") / "figures"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return Path(os.environ.get(OUT_VARIABLE) or run.folder, "figures")
+
+
+def figures_link() -> str:
+    """Where the reader of the notebook finds them."""
+    return os.environ.get(LINK_VARIABLE) or figures_dir().as_posix()

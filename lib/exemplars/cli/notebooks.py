@@ -15,7 +15,6 @@ SOLUTION = re.compile(  # its code, and the block that shows its output
     r"<details><summary>Solution</summary>(?:(?!</details>).)*?```python\n(?P<code>.*?)```(?P<shown>\s*```text\n.*?```)?",
     re.S,
 )
-_WORDS = {"true": True, "false": False, "none": None}
 
 
 def find(names: Sequence[str]) -> list[Path]:
@@ -61,25 +60,9 @@ def assign(paths: Sequence[Path], given: Mapping[str, str]) -> dict[Path, dict[s
     for name in given:
         check_choice(name, sorted({name for names in known.values() for name in names}), "parameter")
     return {
-        path: {name: value(text, own[name]) for name, text in given.items() if name in own}
+        path: {name: own[name].typed(text) for name, text in given.items() if name in own}
         for path, own in known.items()
     }
-
-
-def value(text: str, like: Parameter) -> Any:
-    """What the command line's text means for this parameter."""
-    return text if like.is_text and (like.default is not None or text != "None") else parse(text, None)
-
-
-def parse(text: str, default: Any) -> Any:
-    """A typed value from the command line. Where the default is text, so is the value, whatever it looks like."""
-    if isinstance(default, str):
-        return text
-    try:
-        found = ast.literal_eval(text)
-    except (ValueError, SyntaxError, TypeError):
-        return _WORDS.get(text.lower(), text)
-    return list(found) if isinstance(found, tuple | set) else found
 
 
 def ran_to_its_end(notebook: Any) -> bool:
@@ -103,6 +86,7 @@ def _declared(path: Path) -> tuple[dict[str, Parameter], bool]:
         for call in (node for node in ast.walk(syntax(source)) if isinstance(node, ast.Call)):
             if ast.unparse(call.func).endswith(("begin", "Settings.pick")):
                 further = {word.arg: parameter(word.value, source) for word in call.keywords if word.arg}
+                further.pop("notebook", None)
                 settings = further.pop("settings", Parameter(True)).default
                 return own | {name: further[name] for name in further if name not in own}, bool(settings)
     return own, False

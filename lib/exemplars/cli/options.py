@@ -38,12 +38,11 @@ def load_plugins(arguments: argparse.Namespace) -> None:
 
 def settings(arguments: argparse.Namespace, **defaults: Any) -> Any:
     """Load the plugins, and make the Settings that -p gives."""
-    from exemplars.cli.notebooks import value
     from exemplars.experiments.settings import Settings
 
     load_plugins(arguments)
     known = setting_parameters()
-    given = {name: value(text, known[check_choice(name, known, "parameter")]) for name, text in arguments.p}
+    given = {name: known[check_choice(name, known, "parameter")].typed(text) for name, text in arguments.p}
     return Settings(**defaults | given)
 
 

@@ -59,7 +59,9 @@ def execute(plan: Mapping[Path, dict[str, Any]], out: Path, jobs: int = 1) -> No
     def work(take: Callable[[], Path]) -> None:
         try:
             while path := _next(take):
-                with _kernel(environment | {NOTEBOOK_VARIABLE: str(path.resolve())}) as kernel:
+                with _kernel(
+                    environment | {NOTEBOOK_VARIABLE: str(path.resolve()), "EXEMPLARS_LINK": "../figures"}
+                ) as kernel:
                     kernels.append(kernel)
                     _execute(path, plan[path], out, kernel, bar=jobs == 1)
         finally:

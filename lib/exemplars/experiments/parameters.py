@@ -1,22 +1,29 @@
 """A notebook's parameters: those of its cell, those that it declares to `begin`, and every setting."""
 
 import ast
+import hashlib
 import json
 import os
-from collections.abc import Mapping, MutableMapping, Sequence
+import re
+from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from exemplars import plugins
-from exemplars.errors import check_choice
+from exemplars import paths, plugins
+from exemplars.errors import InputError, check_choice
+from exemplars.support import files
 
 NOTE = "The prose describes the default run, and this run changes"
 PUBLISHED = "default_parameters"  # in a notebook's metadata: the values for which its prose was written
 NOTEBOOK_VARIABLE = "JPY_SESSION_NAME"  # Jupyter tells a kernel its notebook's path here, and so does our runner
-_FILLED = "_exemplars_filled"
+_WORDS = {"true": True, "false": False, "none": None}
+_UNDER_THE_TITLE = (  # a kernel cannot edit the notebook's first cell, but its output can style it
+    '<style class="changed">.jp-Notebook:has(style.changed) h1::after {display: block; font-size: 1rem;'
+    f' margin-top: 1em; padding: 0.5em; border-left: 4px solid #E69F00; content: "{NOTE} %s."}}</style>'
+)
 
 
 class Parameter(NamedTuple):
@@ -26,36 +33,57 @@ class Parameter(NamedTuple):
     meaning: str = ""
     is_text: bool = False
 
+    def typed(self, value: Any) -> Any:
+        """What a value means for this parameter, where a command line or YAML may have given it the wrong type."""
+        if self.is_text and (self.default is not None or value != "None"):
+            return str(value) if isinstance(value, int | float) else value
+        if not isinstance(value, str):
+            return value
+        with suppress(ValueError, SyntaxError, TypeError):
+            found = ast.literal_eval(value)
+            return list(found) if isinstance(found, tuple | set) else found
+        return _WORDS.get(value.lower(), value)
 
-def begin(variables: MutableMapping[str, Any], settings: bool = True, **further: Any) -> Any:
+
+def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: str = "", **further: Any) -> Any:
     """Check a notebook's parameters and return its `Settings`. Call it with `globals()`, after the parameters cell.
 
-    With `settings=False` it returns None, and takes no setting that the notebook does not list. Each keyword declares
-    one more parameter with its default, which becomes a global like those of the cell.
+    With `settings=False` it returns None, and takes no setting that the notebook does not list. `notebook` is the
+    number of ours that this is, or a name for yours. Each other keyword declares one more parameter with its default,
+    which becomes a global like those of the cell.
     """
     plugins.ensure()
-    filled = variables.setdefault(_FILLED, {})
+    filled = variables.setdefault("_exemplars_filled", {})
     for name, default in further.items():
         if name not in variables or (name in filled and variables[name] is filled[name]):
             variables[name] = filled[name] = default
-    setting_names = list(setting_parameters()) if settings else []
-    listed, injected = _cells(variables.get("In", []))
+    published, as_settings = _published(notebook), setting_parameters() if settings else {}
+    listed, injected = _cells(variables.get("In", []), published)
+    own = {name: Parameter(value, is_text=isinstance(value, str)) for name, value in further.items()} | listed
+    known = as_settings | own
     for name in injected:
-        check_choice(name, sorted({*listed, *further, *setting_names}), "parameter")
+        variables[name] = known[check_choice(name, known, "parameter")].typed(variables[name])
+    for name in listed if published else ():
+        try:
+            check_choice(name, published | as_settings | further, "parameter")
+        except InputError as error:
+            print(f"Only cells that you add can use `{name}`. {error}")
 
-    known = listed | _published()  # empty in a notebook that is neither ours nor run by papermill
-    defaults = further | known
-    given = {name: variables[name] for name in (*defaults, *setting_names) if name in variables}
-    picked = None
+    defaults = {name: entry.default for name, entry in own.items()} | published
+    values, picked = {name: variables[name] for name in defaults if name in variables}, None
     if settings:
         from exemplars.experiments.settings import Settings
 
         picked = Settings.pick(variables)
-        usual = Settings.pick({k: v for k, v in defaults.items() if not isinstance(v, _Code)})
-        for name in given.keys() & setting_names:  # tidied, so that "[2,5,10]" is no change from [2, 5, 10]
-            given[name], defaults[name] = getattr(picked, name), getattr(usual, name)
-    if known and (changed := [name for name, value in given.items() if not _same(value, defaults[name])]):
+        usual = Settings.pick({name: value for name, value in defaults.items() if not isinstance(value, _Code)})
+        values |= {name: getattr(picked, name) for name in as_settings}  # tidied: "[2,5]" is no change from [2, 5]
+        defaults |= {name: getattr(usual, name) for name in as_settings}
+    changed = [name for name in values if name in variables and not _same(values[name], defaults[name])]
+    if changed and (listed or published):
         print(f"{NOTE} {', '.join(changed)}.")
+        if "get_ipython" in variables and paths.LINK_VARIABLE not in os.environ:
+            variables["get_ipython"]().display_pub.publish({"text/html": _UNDER_THE_TITLE % ", ".join(changed)})
+    _open_run(notebook, values, {name: variables[name] for name in (*changed, *injected)}, changed)
     return picked
 
 
@@ -81,22 +109,19 @@ def assigned(source: str) -> dict[str, Parameter]:
 def parameter(value: ast.expr, source: str, annotation: str = "") -> Parameter:
     """The parameter that has this expression of `source` as its default. One that is no literal is kept as code."""
     line = source.encode().splitlines()[(value.end_lineno or 1) - 1]
-    meaning = line[value.end_col_offset :].decode().partition("#")[2].strip()
     try:
         default = ast.literal_eval(value)
     except (ValueError, TypeError):
-        return Parameter(_Code(ast.unparse(value)), meaning, annotation == "str")
-    return Parameter(default, meaning, isinstance(default, str) or annotation in ("str | None", "Optional[str]"))
+        default = _Code(ast.unparse(value))
+    is_text = type(default) is str or annotation in ("str", "str | None", "Optional[str]")
+    return Parameter(default, line[value.end_col_offset :].decode().partition("#")[2].strip(), is_text)
 
 
 def syntax(source: str) -> ast.Module:
     """A cell's syntax tree. IPython's own commands are allowed, and a cell that cannot run has an empty one."""
-    from IPython.core.inputtransformer2 import TransformerManager
-
-    with suppress(SyntaxError):
-        return ast.parse(source)
-    with suppress(SyntaxError):
-        return ast.parse("\n" * (len(source) - len(source.lstrip("\n"))) + TransformerManager().transform_cell(source))
+    for code in (source, re.sub(r"(?m)^[%!].*", "", source)):
+        with suppress(SyntaxError):
+            return ast.parse(code)
     return ast.parse("")
 
 
@@ -105,20 +130,31 @@ class _Code(str):
         return str(self)
 
 
-def _cells(history: Sequence[str]) -> tuple[dict[str, Any], Mapping[str, Parameter]]:
-    """The defaults of the parameters cell and what papermill injected after it, from the code that has been run."""
+def _open_run(notebook: str, values: dict[str, Any], given: dict[str, Any], changed: list[str]) -> None:
+    """Give these parameters a folder of their own, unless one was chosen, and record them beside the tables."""
+    text = json.dumps(values | {"plugins": os.environ.get(plugins.VARIABLE, "")}, indent=1, default=str)
+    name = notebook or Path(os.environ.get(NOTEBOOK_VARIABLE, "run")).stem
+    label = re.sub(r"[^\w=.-]+", "_", "-".join([name, *(f"{key}={given[key]}" for key in changed)]), flags=re.A)
+    paths.run.folder, paths.run.given = f"runs/{label[:60]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}", given
+    files.write(paths.figures_dir() / f"{name}.parameters.json", text)
+    print(f"Figures and tables are saved in {paths.figures_link()}/")
+
+
+def _cells(history: Sequence[str], published: dict[str, Any]) -> tuple[dict[str, Parameter], dict[str, Parameter]]:
+    """The parameters cell and what papermill injected after it, from the code that has been run."""
     for before, cell in pairwise(history):
         if cell.startswith("# Parameters\n") and (listed := assigned(before)):
-            return {name: entry.default for name, entry in listed.items()}, assigned(cell)
-    return {}, {}
+            return listed, assigned(cell)
+    latest_first = map(assigned, reversed(history))
+    return next((cell for cell in latest_first if len(cell.keys() & published) > len(published) / 2), {}), {}
 
 
-def _published() -> dict[str, Any]:
-    """The defaults that the running notebook was published with, so that an edit by hand shows too."""
-    try:
-        return dict(json.loads(Path(os.environ[NOTEBOOK_VARIABLE]).read_bytes())["metadata"][PUBLISHED])
-    except (KeyError, OSError, ValueError):
-        return {}
+def _published(number: str) -> dict[str, Any]:
+    """The defaults that the prose was written for: from the running notebook's file, or else from our original."""
+    for path in (Path(os.environ.get(NOTEBOOK_VARIABLE, "")), *paths.bundled("notebooks").glob(f"{number}_*.ipynb")):
+        with suppress(KeyError, OSError, ValueError):
+            return json.loads(path.read_bytes())["metadata"][PUBLISHED]
+    return {}
 
 
 def _same(value: Any, default: Any) -> bool:

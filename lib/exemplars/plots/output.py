@@ -2,17 +2,26 @@
 
 import os
 import re
+from contextlib import suppress
 from io import BytesIO
 from itertools import count
 
+import matplotlib
 import pandas as pd
 from IPython.display import Image, display
 from matplotlib.figure import Figure
+from pylatexenc.latexencode import unicode_to_latex
 
-from exemplars.paths import FORMATS_VARIABLE, OUT_VARIABLE, figures_dir
+from exemplars.paths import FORMATS_VARIABLE, figures_dir, run
 from exemplars.support import files
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# What a spreadsheet would run. A plain number, such as -5, -1,5 or +3%, is not among it.
+_FORMULA = re.compile(r" *([=@\t\r]|[-+](?![$€£]?[\d., ]*(\d[eE][-+]?\d+)?%?\Z))")
+_FITTED = (  # as wide as it needs, and at most as wide as the text where graphicx is loaded
+    "\\begingroup\\setlength{\\tabcolsep}{3pt}%%\n\\sbox0{%s%%\n%s}%%\n"
+    "\\ifdim\\wd0>\\linewidth\\ifdefined\\resizebox\\sbox0{\\resizebox{\\linewidth}{!}{\\usebox0}}\\fi\\fi\n"
+    "\\noindent\\usebox0\\endgroup\n"
+)
 
 
 def png(figure: Figure) -> bytes:
@@ -30,50 +39,57 @@ def show(figure: Figure, name: str, alt: str, pdf: bool = False) -> None:
 def save_figure(figure: Figure, name: str, pdf: bool = False) -> bytes:
     """Save `figures/NAME.png`, and `NAME.pdf` if asked. Returns the PNG file's bytes."""
     _save(name, "png", data := png(figure))
-    if pdf or _asked_for("pdf"):
-        buffer = BytesIO()
-        figure.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+    if pdf or "pdf" in os.environ.get(FORMATS_VARIABLE, ""):
+        with matplotlib.rc_context({"pdf.fonttype": 42}):  # TrueType: many venues refuse the default, Type 3
+            figure.savefig(buffer := BytesIO(), format="pdf", metadata={"CreationDate": None})
         _save(name, "pdf", buffer.getvalue())
     return data
 
 
-def save_table(table: pd.DataFrame, name: str, latex: bool = False) -> None:
-    """Save `figures/NAME.csv`, and `NAME.tex` if asked."""
-    _save(name, "csv", csv_text(table))
-    if latex or _asked_for("latex"):
-        _save(name, "tex", latex_text(table))
+def save_table(table: pd.DataFrame, name: str, latex: bool = False, layout: pd.DataFrame | None = None) -> None:
+    """Save `figures/NAME.csv`, with a column for each parameter that the run set, and `NAME.tex` if asked.
+
+    `layout` is the table as the `.tex` file shows it, with its index.
+    """
+    _save(name, "csv", csv_text(table.assign(**{key: str(run.given[key]) for key in run.given if key not in table})))
+    if latex or "latex" in os.environ.get(FORMATS_VARIABLE, ""):
+        _save(name, "tex", latex_text(table) if layout is None else latex_text(layout, index=True))
 
 
 def csv_text(table: pd.DataFrame) -> str:
-    """The table as CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return table.map(_as_text).rename(columns=_as_text).to_csv(index=False, float_format="%.6g")
+    """The table as CSV. Text stays as it is, but for a leading apostrophe where a spreadsheet would run it."""
+    texts = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(_as_text, na_action="ignore"))
+    return texts.rename(columns=_as_text).to_csv(index=False, float_format=_number)
 
 
-def latex_text(table: pd.DataFrame) -> str:
+def latex_text(table: pd.DataFrame, index: bool = False) -> str:
     """The table as a `tabular` for LaTeX's booktabs package, with all text escaped."""
-    plain = table.map(lambda value: f"{value:.4g}" if isinstance(value, float) else str(value), na_action="ignore")
-    columns = "".join("r" if pd.api.types.is_numeric_dtype(kind) else "l" for kind in table.dtypes)
-    text = plain.to_latex(index=False, escape=True, na_rep="", column_format=columns)
-    return re.sub(r"^( *[\[*(])", r"{\1}", text, flags=re.M)  # else read as an option of the line break or rule before
+    style = table.style.format(_as_latex, na_rep="").format_index(_as_latex).format_index(_as_latex, axis=1)
+    style.data = table.rename_axis(index=lambda _: None, columns=lambda _: None)
+    text = (style if index else style.hide()).to_latex(hrules=True, multicol_align="c", multirow_align="naive")
+    return _FITTED % (r"\scriptsize" * (table.shape[1] > 6), text.strip())
 
 
 def _save(name: str, suffix: str, content: bytes | str) -> None:
-    """Where nobody chose the folder, as in JupyterLab, an edited file does not stop the work: ours goes beside it."""
+    """An edited file does not stop the work in JupyterLab: ours goes beside it."""
     for copy in count(1):
-        try:
-            path = files.write(figures_dir() / f"{name}{f'-{copy}' if copy > 1 else ''}.{suffix}", content)
-        except files.NotOursError:
-            if os.environ.get(OUT_VARIABLE):
-                raise
-        else:
+        with suppress(files.NotOursError):
+            path = files.write(figures_dir() / f"{name}{f'-{copy}' * (copy > 1)}.{suffix}", content)
             if copy > 1:
                 print(f"Saved as {path.name}, since {name}.{suffix} in {figures_dir()} may hold your work.")
             return
 
 
-def _asked_for(kind: str) -> bool:
-    return kind in os.environ.get(FORMATS_VARIABLE, "").split(",")
+def _as_text(value: object) -> str:
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    return "'" * bool(_FORMULA.match(text)) + text
 
 
-def _as_text(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+def _number(value: float) -> str:
+    """Six digits of a computed number, and every digit of one that is short enough to have been typed."""
+    return f"{value:.15g}" if value % 1 == 0 or float(f"{value:.12g}") == value else f"{value:.6g}"
+
+
+def _as_latex(value: object) -> str:
+    text = unicode_to_latex(f"{value:.4g}" if isinstance(value, float) else str(value), unknown_char_policy="unihex")
+    return re.sub(r"^[\[*(]", r"{\g<0>}", text)  # else read as an option of the line break or rule before

@@ -61,7 +61,7 @@ def colour(explainer: str) -> str:
 def look(explainer: str) -> dict[str, Any]:
     """An explainer's colour, marker and legend entry, as arguments for `plot`."""
     shade, marker = _look(explainer)
-    return {"color": shade, "marker": marker, "label": f" {title(explainer)}"}  # a legend hides a leading "_"
+    return {"color": shade, "marker": marker, "label": entry(TITLES.get(explainer, explainer))}
 
 
 def _look(name: str) -> tuple[str, str]:
@@ -90,6 +90,11 @@ def literal(text: object, width: int = 200, lines: int = 1) -> str:
     """Users' text, wrapped and cut to fit, and safe as a label: dollar signs do not start maths."""
     printable = "".join(c if c.isprintable() else " " for c in str(text))
     return textwrap.fill(printable, width, max_lines=lines, placeholder="…").replace("$", r"\$")
+
+
+def entry(text: object) -> str:
+    """Users' text as a label in a legend, which would leave out one that begins with an underscore."""
+    return f" {literal(text)}"
 
 
 def panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.2, 3.2), **share: Any) -> tuple[Figure, Any]:

@@ -2,9 +2,12 @@
 
 import re
 from html import escape
+from urllib.parse import quote
 
 import pandas as pd
 from IPython.display import HTML, display
+
+from exemplars.paths import figures_link
 
 _LITERAL = "tex2jax_ignore mathjax_ignore"
 
@@ -19,7 +22,7 @@ class _Grouped(pd.DataFrame):
     def _repr_html_(self) -> str:
         # GitHub drops styles and keeps `align`; JupyterLab and the book let a style win over `align`.
         centred = 'align="center" style="text-align: center; border-bottom: 1px solid; border-left: 1px solid #8886"'
-        page = self.to_html(classes=_LITERAL, border=0, na_rep="", max_rows=200, notebook=False)
+        page = self.to_html(classes=_LITERAL, border=0, na_rep="", max_rows=200)
         header, _, body = page.partition("</thead>")
         groups, _, rest = header.partition("</tr>")
         if self.columns.nlevels > 1:
@@ -69,8 +72,15 @@ def text_table(table: pd.DataFrame) -> HTML:
     return HTML(html_table([as_text(name) for name in table.columns], rows))
 
 
-def say(text: str) -> None:
-    """Display a finding as a paragraph that wraps, with its first sentence in bold."""
+def folded(table: pd.DataFrame, summary: str) -> HTML:
+    """A table that stays hidden under its summary until the reader opens it."""
+    page = _Grouped(table)._repr_html_()
+    return HTML(f'<details><summary class="{_LITERAL}">{as_text(summary)}</summary>{page}</details>')
+
+
+def say(text: str, link: str = "") -> None:
+    """Display a finding as a paragraph that wraps, with its first sentence in bold. `link` names a saved file."""
     first, stop, rest = text.partition(". ")
-    page = f'<p class="{_LITERAL}"><b>{as_text(first + stop)}</b>{as_text(rest, len(rest))}</p>'
+    anchor = link and f' <a href="{quote(f"{figures_link()}/{link}")}">{as_text(link)}</a>'
+    page = f'<p class="finding {_LITERAL}"><b>{as_text(first + stop)}</b>{as_text(rest, len(rest))}{anchor}</p>'
     display({"text/html": page, "text/plain": text}, raw=True)
