@@ -6,7 +6,7 @@ Names load on first use, so that `exemplars.anchors` and the command line start 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from exemplars import sources  # noqa: F401  # notes the code as it is before any of it runs
+from exemplars.support import code_hash  # noqa: F401  # notes the library's files before any of them runs
 
 if TYPE_CHECKING:
     from exemplars import metrics, plots
