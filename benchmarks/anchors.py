@@ -138,8 +138,10 @@ def task(seed: int) -> tuple[Model, pd.DataFrame, np.ndarray, list[str]]:
     raw_train, raw_test = load_adult()
     income, raw_test = (raw_train.pop("income") == ">50K").astype(int), raw_test.drop(columns="income")
     pipeline = fit_forest(raw_train, income, trees=100, seed=seed)
-    frame = pd.DataFrame(pipeline[0].transform(raw_train).astype(int), columns=pipeline[0].get_feature_names_out())
-    return Model(pipeline[-1]), frame, pipeline[0].transform(raw_test), list(raw_train.select_dtypes(exclude="number"))
+    categorical = list(raw_train.select_dtypes(exclude="number"))
+    columns = [*categorical, *raw_train.select_dtypes("number")]  # The order in which the encoder gives them.
+    frame = pd.DataFrame(pipeline[0].transform(raw_train), columns=columns)
+    return Model(pipeline[-1]), frame, pipeline[0].transform(raw_test).astype(float), categorical
 
 
 def measure(names: list[str], rows: range, seed: int) -> pd.DataFrame:

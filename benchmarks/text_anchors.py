@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from exemplars.anchors import TextAnchorExplainer
-from exemplars.anchors.words import Words
+from exemplars.anchors.words import WORD
 from exemplars.datasets import load
 
 THRESHOLD = 0.95
@@ -74,7 +74,7 @@ def measure(first: int, count: int, seed: int) -> pd.DataFrame:
     np.random.seed(seed)  # anchor-exp draws from NumPy's global generator.
     rng, lines = np.random.default_rng(seed), []
     for row in np.concatenate([np.flatnonzero(predictions == label)[first : first + count] for label in (1, 0)]):
-        words = Words(test[row]).spelled
+        words = WORD.findall(test[row])
         for name, explain in (("exemplars", ours), ("anchor-exp", peer)):
             counted, start = Counted(model), time.process_time()
             held, accepted = explain(counted, words, train, seed)

@@ -197,6 +197,7 @@ def test_seen_unseen_and_missing_categories_keep_their_dtype(data, job, dtype):
     anchor = AnchorExplainer(matches, data.astype({"job": dtype})).explain(ROW | {"job": job})
     assert anchor.certified and anchor.conditions == (Condition("job", equals=job),)
     assert anchor.coverage == np.mean(data["job"] == job)
+    assert ("is not a known category of 'job'" in anchor.reason) == (job == "pilot")
 
 
 DAYS = pd.date_range("2020-01-01", periods=200)
@@ -340,12 +341,66 @@ def test_samples_follow_the_stated_distribution():
 def test_the_uniform_sampler():
     ranges = {"x": (0, 1), "job": ["?", "cook", "nurse", "vet"]}
     explainer = AnchorExplainer(model, categorical_features=["job"], numerical_features=["x"], feature_ranges=ranges)
+    listed = explainer.explain({"x": 0.9, "job": "?"})
+    assert listed.certified and features(listed) == {"x", "job"} and 0.4 < listed.coverage < 0.55
     free = explainer.check(ROW, [])
     assert free.precision == pytest.approx((1 / 2 + 1 / 4) * (1 / 2 + 1 / 8), abs=0.03)
     anchor = explainer.explain(ROW)
     samples = explainer.sample(anchor, 5000)
-    assert anchor.certified and features(anchor) == {"x", "job"} and anchor.covers(samples).all()
+    assert anchor.certified and features(anchor) == set(ROW) and anchor.covers(samples).all()
     assert (samples["town"] == "a").all() and np.mean(model(samples) == "yes") >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("lists", "ranges", "x"),
+    [
+        ({}, {}, 0.9),
+        ({}, {"x": (0, 1)}, 0.9),
+        ({}, {}, np.nan),
+        ({"numerical_features": ["x"]}, {"x": (0.9, 0.9)}, 0.9),
+    ],
+)
+def test_a_column_that_no_perturbation_varies_is_a_condition(lists, ranges, x):
+    table = pd.DataFrame({"x": np.resize([0.1, 0.2, 0.9, np.nan], 200), "job": np.resize(["a", "b", "c"], 200)})
+    options = {"categorical_features": ["job"], "feature_ranges": {"job": list("abc")} | ranges, **lists}
+    row, same = {"x": x, "job": "a"}, table["x"].isin([x])
+
+    def decide(frame):
+        return frame["x"].isin([x])
+
+    explainer = AnchorExplainer(decide, table, **options)
+    for anchor in (explainer.explain(row), explainer.check(row, [Condition("x", low=0) if x > 0 else Condition("x")])):
+        assert anchor.certified and anchor.coverage == 0.25 and np.array_equal(anchor.covers(table), same)
+        assert "varies ['x']" in anchor.reason and "anything" not in anchor.rule
+    blind = AnchorExplainer(decide, **options).explain(row)
+    assert np.array_equal(blind.covers(table), same) and np.isnan(blind.coverage) and "coverage unknown" in str(blind)
+
+
+def test_a_misspelt_category_is_named_wherever_it_stands(data):
+    hint = "'nurce' is not a known category of 'job'. Did you mean 'nurse'?"
+    spelt, misspelt = (
+        {"categorical_features": ["job"], "feature_ranges": {"job": ["?", j]}} for j in ("nurse", "nurce")
+    )
+    assert hint in AnchorExplainer(model, data).check(ROW | {"job": "nurce"}, []).reason
+    assert hint in AnchorExplainer(model, **spelt).check(ROW | {"job": "nurce"}, []).reason
+    assert hint in AnchorExplainer(model, data, **misspelt).check(ROW, []).reason
+    assert "known category" not in AnchorExplainer(model, data, **spelt).check(ROW, []).reason
+
+
+class Graded:
+    classes_ = np.array([1, 2])
+
+    def predict(self, frame):
+        return np.ones(len(frame), dtype=int)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "names"),
+    [(Graded().predict, ["deny", "lend"]), (Graded(), ["lend", "deny"]), (Graded(), {2: "deny", 1: "lend"})],
+)
+def test_classes_can_be_named(data, classifier, names):
+    anchor = AnchorExplainer(classifier, data, class_names=names).check(ROW, [])
+    assert (anchor.rule, anchor.class_name, anchor.prediction) == ("IF anything THEN lend", "lend", 1)
 
 
 @pytest.mark.parametrize(
@@ -380,6 +435,8 @@ def test_bad_models(data, answer, message):
         (lambda e, d: e.check(ROW, ["x > 1"]), "Condition objects"),
         (lambda e, d: e.sample("rule", 5), "Anchor"),
         (lambda e, d: AnchorExplainer(model, d, effort=0), "effort"),
+        (lambda e, d: AnchorExplainer(model, d, class_names=["a", "b"]).check(ROW, []), "no name for the label 'yes'"),
+        (lambda e, d: AnchorExplainer(Graded(), d, class_names=["a", "b", "c"]), "one name for each"),
         (lambda e, d: AnchorExplainer(model), "training rows"),
         (lambda e, d: AnchorExplainer(model, d.to_numpy()), "DataFrame"),
         (lambda e, d: AnchorExplainer(model, d[:0]), "no rows"),

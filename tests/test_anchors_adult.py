@@ -1,14 +1,19 @@
 """Anchors on Adult, the group comparisons, and the explorer."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from exemplars.anchors import AnchorExplainer
+from exemplars.anchors import AnchorExplainer, Condition
 from exemplars.datasets import load_adult
 from exemplars.plots import anchors as draw
-from exemplars.plots.output import png
 from exemplars.surveys import fit_forest, group_means, survey
 from exemplars.widgets.anchors import AnchorExplorer
 
@@ -32,17 +37,39 @@ def test_a_pipeline_on_adult_keeps_its_promise_on_new_samples(adult):
         assert anchor.covers(samples).all() and np.mean(forest.predict(samples) == anchor.prediction) >= 0.95
 
 
-def test_a_survey_leaves_the_person_out_and_is_cached_by_model(adult, tmp_path, monkeypatch):
+@pytest.fixture
+def loans():
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({"debt": rng.random(200), "sex": rng.choice(["F", "M"], 200)}, index=np.arange(200) + 1000)
+
+
+def test_a_survey_takes_any_pipeline_and_leaves_the_person_out(loans):
+    columns = make_column_transformer((StandardScaler(), ["debt"]), (OneHotEncoder(), ["sex"]))
+    model = make_pipeline(columns, LogisticRegression()).fit(loans, loans["debt"] < 0.5)
+    options = {"class_names": ["deny", "lend"], "effort": 0.25}
+    result = survey(model, loans, loans.assign(label=0), [1004], 0.9, **options).loc[1004]
+    anchor = AnchorExplainer(model, loans, **options).explain(loans.loc[1004], 0.9)
+    others = loans[anchor.covers(loans)].drop(index=1004)
+    assert (result["rule"], result["real_rows"]) == (anchor.rule, len(others)) and "uses label" not in result
+    assert result["real_precision"] == np.mean(model.predict(others) == anchor.prediction)
+
+
+def test_a_survey_is_cached_only_under_a_version(loans, tmp_path, monkeypatch):
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
-    forest, train, test = adult
-    people = pd.Index([4])
-    result = survey(forest, train, test, people, 0.9).loc[4]
-    anchor = AnchorExplainer(forest, train).explain(test.loc[4], 0.9)
-    others = test[anchor.covers(test)].drop(index=4)
-    assert (result["rule"], result["real_rows"]) == (anchor.rule, len(others))
-    assert result["real_precision"] == np.mean(forest.predict(others) == anchor.prediction)
-    by_sex = fit_forest(train, train["sex"], trees=5)
-    assert survey(by_sex, train, test, people, 0.9).loc[4, "prediction"] == test.loc[4, "sex"]
+    calls, policy = [], {"answer": "lend"}
+
+    def ask(**options):
+        calls.clear()
+        return survey(lambda f: calls.append(1) or [policy["answer"]] * len(f), loans, loans, [1000], **options)
+
+    fresh = ask()
+    assert not list(tmp_path.rglob("*.*"))
+    assert ask(version=1).equals(fresh) and len(calls) > 1
+    assert ask(version=1).equals(fresh) and len(calls) == 1
+    for other in ({"version": 2}, {"version": 1, "seed": 1}, {"version": 1, "class_names": {"lend": "yes"}}):
+        assert len(ask(**other)) and len(calls) > 1
+    policy["answer"] = "deny"  # A version that was not changed does not hide other predictions.
+    assert ask()["prediction"].item() == ask(version=1)["prediction"].item() == "deny"
 
 
 def test_group_intervals():
@@ -56,7 +83,8 @@ def test_group_intervals():
 
 
 @pytest.fixture
-def explorer():
+def explorer(monkeypatch):
+    monkeypatch.setattr("exemplars.widgets.anchors.png", lambda figure: str(figure.axes[0].texts[1]).encode())
     rng, calls = np.random.default_rng(0), []
     people = pd.DataFrame({"x": rng.random(500), "job": rng.choice([HOSTILE, "cook"], 500)})
     people.loc[0], people.loc[1], people.loc[2] = (0.9, HOSTILE), (0.2, "cook"), (np.nan, None)
@@ -94,7 +122,8 @@ def test_picking_a_person_fills_the_fields_and_explains_once(explorer):
 
 def test_editing_a_field_and_recovering_from_a_typo(explorer):
     explorer.fields["x"].value = "<i>lots"
-    assert "must be a number" in explorer.result.value and "<i>" not in explorer.result.value
+    assert "must be a number" in explorer.prediction.value and "<i>" not in explorer.prediction.value
+    assert not explorer.result.value
     assert not explorer.switches.children and explorer.picture.layout.display == "none"
     explorer.fields["x"].value = "0.1"
     assert "THEN no" in explorer.result.value and explorer.picture.layout.display is None
@@ -104,6 +133,34 @@ def test_editing_a_field_and_recovering_from_a_typo(explorer):
 def test_a_number_that_no_model_takes_is_refused_in_plain_words(explorer, typed):
     explorer.fields["x"].value = typed
     assert "x must be a number" in explorer.prediction.value and len(explorer.calls) == 1
+
+
+def test_no_old_answer_stands_while_it_works_or_after_it_is_stopped(explorer):
+    seen = []
+
+    def interrupted(*_):
+        seen.append((explorer.prediction.value, explorer.result.value, explorer.picture.layout.display))
+        raise KeyboardInterrupt
+
+    explorer._explainer.check = explorer._explainer.explain = interrupted
+    explorer.switches.children[0].value = False
+    explorer.fields["x"].value = "0.1"
+    assert [("Working" in headline, *rest) for headline, *rest in seen] == [(True, "", "none")] * 2
+    assert "Stopped" in explorer.prediction.value and not explorer.result.value and not explorer.switches.children
+
+
+def test_reset_puts_everything_back_and_explains_once(explorer):
+    first = explorer.result.value
+    explorer.threshold.value, explorer.fields["job"].value = 0.6, "cook"
+    explorer.reset.click()
+    assert explorer.result.value == first and explorer.fields["job"].value == HOSTILE and len(explorer.calls) == 4
+
+
+def test_a_fixed_column_cannot_be_unticked_and_classes_are_named(loans):
+    uniform = {"numerical_features": ["debt"], "feature_ranges": {"debt": (0, 1)}, "class_names": ["deny", "lend"]}
+    explorer = AnchorExplorer(AnchorExplainer(lambda f: f["debt"] > 0.5, loans, **uniform), loans)
+    assert [switch.disabled for switch in explorer.switches.children] == [False, True]
+    assert "Prediction: lend" in explorer.prediction.value
 
 
 def test_the_prediction_comes_first(explorer):
@@ -124,8 +181,39 @@ def test_dates_are_typed_and_a_models_refusal_is_named():
     assert "The model refused this row" in explorer.prediction.value
 
 
-def test_text_stays_text(explorer):
-    assert "&lt;b&gt;" in explorer.result.value and "<b>" not in explorer.result.value
-    table = pd.DataFrame({HOSTILE: [HOSTILE, "cook"] * 20})
-    anchor = AnchorExplainer(lambda f: f[HOSTILE], table).explain(table.iloc[0])
-    assert png(draw.conditions(anchor, table)) and png(draw.compare({HOSTILE: anchor}, 0.95))  # Bad maths would raise.
+def test_text_stays_text_in_the_explorer():
+    table = pd.DataFrame({name: [HOSTILE, "cook"] * 20 for name in (HOSTILE, r"\(a\)")})
+    explorer = AnchorExplorer(AnchorExplainer(lambda f: f[HOSTILE], table), table)
+    labels = [control.description for control in (*explorer.fields.values(), *explorer.switches.children)]
+    for page in (*labels, explorer.result.value, explorer.prediction.value):
+        assert not re.search(r"<b>|\$\\|\\[(n]", page)
+    assert "&lt;b&gt;" in explorer.result.value and bytes(explorer.picture.value).startswith(b"\x89PNG")
+
+
+def test_text_stays_text_in_every_figure():
+    """Bad maths would raise, and a legend would drop a name that begins with an underscore."""
+    names, rng = [f"_{HOSTILE}", "_b", "c", "d", "e"], np.random.default_rng(0)
+    points = pd.DataFrame(rng.random((40, 2)), columns=names[:2])
+    table = points.assign(**{HOSTILE: [HOSTILE, "cook"] * 20})
+
+    def model(rows):
+        return [HOSTILE] * len(rows)
+
+    anchor = AnchorExplainer(model, table).check(
+        table.iloc[0], [Condition(names[0], low=0), Condition(HOSTILE, HOSTILE)]
+    )
+    rules = pd.DataFrame({"person": names, "prediction": HOSTILE})
+    rules[["precision", "real_precision", "coverage", "length", "if"]] = 0.5
+    means = group_means(table[names[:1]], {HOSTILE: table.index})
+    figures = [draw.shares(pd.DataFrame(0.5, [HOSTILE], names), HOSTILE), draw.tradeoff(rules)]
+    assert [len(figure.legends[0].texts) for figure in figures] == [5, 5]
+    figures += [
+        draw.conditions(anchor, table),
+        draw.compare({HOSTILE: anchor}, 0.95),
+        draw.claims({HOSTILE: rules}, 0.9),
+    ]
+    figures += [draw.intervals(means), draw.feature_use(means), draw.correctness(rules, ["if"])]
+    figures += [draw.plane(model, points, AnchorExplainer(model, points).check(points.iloc[0], []))]
+    for figure in figures:
+        figure.set_layout_engine("none")
+        figure.draw_without_rendering()

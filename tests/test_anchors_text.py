@@ -8,14 +8,14 @@ import pandas as pd
 import pytest
 
 from exemplars.anchors import MaskedWords, TextAnchorExplainer
-from exemplars.anchors.words import Words
+from exemplars.anchors.words import WORD
 from exemplars.errors import InputError
 
 TEXTS = ["win a free prize", "free", "a prize, free!", "carefree prizes", "Free prize", ""]
 
 
 def model(texts):
-    return ["spam" if {"free", "prize"} <= set(Words(text).spelled) else "ham" for text in texts]
+    return ["spam" if {"free", "prize"} <= set(WORD.findall(text)) else "ham" for text in texts]
 
 
 def test_finds_the_planted_words_and_counts_their_coverage():
@@ -56,13 +56,13 @@ def test_the_anchor_is_true_and_short_by_brute_force(seed):
     ],
 )
 def test_any_script(text, words):
-    assert Words(text).spelled == words
+    assert WORD.findall(text) == words
     for word in words[:2]:
         explainer = TextAnchorExplainer(lambda texts, word=word: [word in each for each in texts], [text, "no"])
         anchor = explainer.explain(text)
         assert anchor.certified and anchor.words == (word,) and anchor.coverage == 0.5
     samples = explainer.sample(anchor, 500)
-    assert text in samples and all(set(Words(sample).spelled) <= set(words) for sample in samples)
+    assert text in samples and all(set(WORD.findall(sample)) <= set(words) for sample in samples)
 
 
 def test_two_encodings_of_a_letter_are_one_word():
@@ -118,6 +118,11 @@ def test_of_two_sufficient_words_the_commoner_is_chosen():
 def test_replacements(replacement, expected):
     explainer = TextAnchorExplainer(model, TEXTS, replacement=replacement)
     assert set(explainer.sample(explainer.check("a b", ["a"]), 200)) == expected
+
+
+def test_classes_can_be_named():
+    explainer = TextAnchorExplainer(lambda t: ["win" in each for each in t], TEXTS, class_names=["ham", "spam"])
+    assert explainer.explain("win it").rule == "IF the text holds 'win' THEN spam"
 
 
 def test_a_masked_language_model_offers_other_words(tmp_path):

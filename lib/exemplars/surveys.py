@@ -1,73 +1,79 @@
-"""Anchors on the Adult table: the forest that they explain, many anchors at once, and comparisons of groups."""
+"""Many anchors at once, comparisons of groups, and the forest that the notebooks explain."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
-from sklearn.compose import make_column_transformer
+from scipy.stats import binomtest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OrdinalEncoder
+from sklearn.preprocessing import FunctionTransformer
 
 from exemplars.anchors import AnchorExplainer
+from exemplars.anchors.inputs import Labeller
 from exemplars.errors import check_count
 from exemplars.metrics import mean_estimate
 from exemplars.support.cache import cached_table
 
+_FIELDS = ("rule", "prediction", "precision", "coverage", "certified", "reason")
+
 
 def fit_forest(people: pd.DataFrame, income: pd.Series, trees: int = 100, seed: int = 0, leaf: int = 1) -> Pipeline:
     """A random forest with at least `leaf` people in a leaf, behind an encoder that numbers the categories."""
-    categories = list(people.select_dtypes(exclude="number"))
-    encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)
+    numbers = list(people.select_dtypes("number"))
+    categories = {name: pd.factorize(people[name], sort=True)[1] for name in people if name not in numbers}
+    encoder = FunctionTransformer(_numbered, kw_args={"categories": categories, "numbers": numbers})
     forest = RandomForestClassifier(
-        check_count(trees, "trees"),
-        min_samples_leaf=check_count(leaf, "leaf"),
-        random_state=check_count(seed, "seed", least=0),
+        check_count(trees, "trees"), min_samples_leaf=check_count(leaf, "leaf"), random_state=seed
     )
-    columns = make_column_transformer((encoder, categories), remainder="passthrough", verbose_feature_names_out=False)
-    return make_pipeline(columns, forest).fit(people, income)
+    return make_pipeline(encoder, forest).fit(people, income)
 
 
-def as_table(anchors: Mapping[Any, Any]) -> pd.DataFrame:
+def _numbered(rows: pd.DataFrame, categories: dict, numbers: list) -> np.ndarray:
+    """Each category's place in order, or -1 for a new one, and then the numbers. Quicker than an OrdinalEncoder."""
+    return np.column_stack([known.get_indexer(rows[name]) for name, known in categories.items()] + [rows[numbers]])
+
+
+def as_table(anchors: Mapping) -> pd.DataFrame:
     """One row for each named anchor, of a row or of a text."""
-    fields = ("rule", "prediction", "precision", "coverage", "certified")
-    return pd.DataFrame({"name": name} | {f: getattr(anchor, f) for f in fields} for name, anchor in anchors.items())
+    return pd.DataFrame({"name": name} | {f: getattr(anchor, f) for f in _FIELDS} for name, anchor in anchors.items())
 
 
 def survey(
-    forest: Pipeline,
-    train: pd.DataFrame,
+    model: Any,
+    train: Any,
     test: pd.DataFrame,
-    people: pd.Index,
+    people: Any,
     threshold: float = 0.95,
+    version: Any = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """One row for the anchor of each of `people`, who are index labels of `test`. `options` go to the explainer.
+    """One row for the anchor of each of `people`, who are index labels of `test`.
 
-    `real_precision` is measured on the other rows of `test` that the rule covers, and `real_rows` counts them.
-    `uses FEATURE` says whether the rule has a condition on that feature.
+    `model`, `train` and `options` are those of `AnchorExplainer`. `real_precision` is measured on the other rows of
+    `test` that the rule covers, and `real_rows` counts them. `uses FEATURE` says whether the rule has a condition on
+    that feature. The result is cached only if you give a `version`, which you must change whenever the model changes.
     """
+    explainer, people = AnchorExplainer(model, train, **options), list(people)
+    test = test if train is None else test[train.columns]
+    predictions = Labeller(model)(test)
+
+    def describe(person: Any) -> dict:
+        anchor = explainer.explain(test.loc[[person]], threshold)
+        kept = pd.Series(predictions[anchor.covers(test) & (test.index != person)] == anchor.prediction)
+        used = {condition.feature for condition in anchor.conditions}
+        return (
+            {name: getattr(anchor, name) for name in _FIELDS}
+            | {"length": len(used), "real_rows": len(kept), "real_precision": kept.mean()}
+            | {f"uses {name}": name in used for name in test}
+        )
 
     def compute() -> pd.DataFrame:
-        explainer, predictions, rows = AnchorExplainer(forest, train, **options), forest.predict(test), []
-        for person in people:
-            anchor = explainer.explain(test.loc[person], threshold)
-            kept = predictions[anchor.covers(test) & (test.index != person)] == anchor.prediction
-            used = {condition.feature for condition in anchor.conditions}
-            rows.append(
-                {name: getattr(anchor, name) for name in ("rule", "prediction", "precision", "coverage", "certified")}
-                | {"length": len(used), "real_rows": len(kept), "real_precision": kept.mean() if len(kept) else np.nan}
-                | {f"uses {name}": name in used for name in train.columns}
-            )
-        return pd.DataFrame(rows)
+        return pd.DataFrame(map(describe, people), people)
 
-    trees = [(tree.tree_.feature, tree.tree_.threshold, tree.tree_.value) for tree in forest[-1].estimators_]
-    codes = [list(values) for values in forest[0].transformers_[0][1].categories_]
-    return cached_table(
-        "anchors", (trees, codes, train, test, list(people), threshold, options), compute, ("surveys.py",)
-    ).set_index(people)
+    key = (version, predictions, train, test, people, threshold, options)
+    return compute() if version is None else cached_table("anchors", key, compute)
 
 
 def group_means(table: pd.DataFrame, groups: Mapping[str, pd.Index], seed: int = 0) -> pd.DataFrame:
@@ -78,15 +84,10 @@ def group_means(table: pd.DataFrame, groups: Mapping[str, pd.Index], seed: int =
     rows = []
     for measure, column in table.items():
         for group, members in groups.items():
-            values = column.loc[members].dropna().to_numpy()
-            n = len(values)
-            if not n:
-                estimate: tuple[float, float, float] = (np.nan, np.nan, np.nan)
-            elif values.dtype == bool:
-                k = values.sum()
-                low = betaincinv(k, n - k + 1, 0.025) if k else 0.0
-                estimate = (k / n, low, betaincinv(k + 1, n - k, 0.975) if k < n else 1.0)
-            else:
-                estimate = mean_estimate(values, seed)
-            rows.append((measure, group, n, *estimate))
+            values, estimate = column.loc[members].dropna(), [np.nan] * 3
+            if len(values) and values.dtype == bool:
+                estimate = [values.mean(), *binomtest(values.sum(), len(values)).proportion_ci()]
+            elif len(values):
+                estimate = [*mean_estimate(values, seed)]
+            rows.append((measure, group, len(values), *estimate))
     return pd.DataFrame(rows, columns=["measure", "group", "people", "value", "low", "high"])

@@ -1,7 +1,6 @@
 """Cut a column into bins, so that every candidate condition is a run of bins around the explained row's."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,38 +20,32 @@ class Bins:
 
     Attributes:
         codes: The bin of every row. In an ordered column, missing values have the last bin.
+        sizes: The number of rows in each bin.
         count: The number of bins.
         ordered: How many of the bins are in order; 0 for plain categories.
         free: The span that stands for no condition.
     """
 
     def __init__(self, column: pd.Series, ordered: bool) -> None:
-        self._name, self._value = column.name, plain(column.iloc[-1])
+        self._name, self._equality = column.name, Condition(column.name, plain(column.iloc[-1]))
+        self._order = tuple(getattr(column.dtype, "categories", ()))
+        ordered = ordered and getattr(column.dtype, "ordered", True)  # A category loses its order with a new value.
         if ordered:
-            ranks, values = pd.factorize(column, sort=True)
-            self._values = values
-            self._order = tuple(column.cat.categories) if isinstance(column.dtype, pd.CategoricalDtype) else ()
+            ranks, self._values = pd.factorize(column, sort=True)
             starts = _quantile_starts(np.bincount(ranks[ranks >= 0], minlength=1))
-            ranks = np.where(ranks < 0, len(values), ranks)
-            starts = np.r_[starts, len(values)]
+            ranks = np.where(ranks < 0, len(self._values), ranks)
+            starts = np.r_[starts, len(self._values)]
         else:
             ranks, _ = pd.factorize(column, use_na_sentinel=False)
             ranks = np.argsort(np.argsort(-np.bincount(ranks), kind="stable"))[ranks]
             starts = np.arange(_MOST_CATEGORIES)
         starts = np.unique(np.r_[0, starts, ranks[-1], ranks[-1] + 1])
         self._starts = starts[starts <= ranks.max()]
-        self.codes = (np.searchsorted(self._starts, np.arange(ranks.max() + 1), side="right") - 1).astype(np.uint8)[
-            ranks
-        ]
-        self.count = len(self._starts)
-        self.ordered = int((self._starts < len(values)).sum()) if ordered else 0
+        self.codes = (self._starts.searchsorted(ranks, side="right") - 1).astype(np.uint8)
+        self.sizes, self.count = np.bincount(self.codes), len(self._starts)
+        self.ordered = int(self._starts.searchsorted(len(self._values))) if ordered else 0
         self.free: Span = (0, self.count)
         self._own = int(self.codes[-1])
-
-    @cached_property
-    def sorted_codes(self) -> np.ndarray:
-        """`codes`, from the lowest to the highest."""
-        return np.sort(self.codes, kind="stable")
 
     def moves(self, span: Span) -> list[Span]:
         """The spans one step away: the condition dropped, or added, or with one of its ends moved."""
@@ -68,22 +61,20 @@ class Bins:
     def condition(self, span: Span) -> Condition:
         """The condition that covers exactly the rows in these bins."""
         if self._own >= self.ordered:
-            return Condition(self._name, equals=None if pd.isna(self._value) else self._value)
+            return self._equality
         start, stop = span
-        values, low, high = self._values, None, None
-        if start > 0:
-            first = self._starts[start]
-            low = self._bound(plain(values[first]), plain(values[first - 1]))
-        if stop < self.ordered:
-            after = self._starts[stop]
-            high = self._bound(plain(values[after - 1]), plain(values[after]))
+        low = self._bound(self._starts[start], -1) if start > 0 else None
+        high = self._bound(self._starts[stop] - 1, 1) if stop < self.ordered else None
         if low is not None and low == high:
             return Condition(self._name, equals=low)
         if low is None and high is None:  # Every value passes, and only missing values fail.
-            low = self._bound(plain(values[0]), -math.inf)
+            low = self._bound(0, -1)
         return Condition(self._name, low=low, high=high, order=self._order)
 
-    def _bound(self, inside: Any, outside: Any) -> Any:
+    def _bound(self, rank: int, outward: int) -> Any:
+        """A bound that lets the value of this rank pass, and stops the next one in the direction `outward`."""
+        inside = plain(self._values[rank])
+        outside = plain(self._values[rank + outward]) if rank + outward >= 0 else -math.inf
         return inside if self._order else _shorten(inside, outside)
 
 
@@ -93,7 +84,7 @@ def _quantile_starts(counts: np.ndarray) -> np.ndarray:
         return np.arange(len(counts))
     # Capped, so that one common value (a capital gain of zero) does not swallow all the quantiles.
     capped = np.minimum(counts, max(1, (counts.sum() - counts.max()) // 20))
-    return np.asarray(np.searchsorted(np.cumsum(capped) / capped.sum(), _LEVELS)) + 1
+    return np.searchsorted(capped.cumsum() / capped.sum(), _LEVELS) + 1
 
 
 def _shorten(inside: Any, outside: Any) -> Any:

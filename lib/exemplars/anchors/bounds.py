@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import logsumexp
+
+from exemplars.errors import check_number
 
 RISK = 0.01
 _STAKES = np.array([0.85, 0.5, 0.2])  # A third of the wealth bets each of these shares of what it can afford.
@@ -24,6 +25,7 @@ class Evidence(NamedTuple):
 
     precision: float
     lower_bound: float
+    certified: bool
 
 
 def lower_bound(losses: np.ndarray, attempt: int = 1, largest: float = 1.0) -> float:
@@ -35,15 +37,13 @@ def lower_bound(losses: np.ndarray, attempt: int = 1, largest: float = 1.0) -> f
     """
     if _growth(losses, 0.0, largest) <= _needed(attempt):
         return 0.0
-    return float(brentq(lambda precision: _growth(losses, precision, largest) - _needed(attempt), 0, 1))
+    return brentq(lambda precision: _growth(losses, precision, largest) - _needed(attempt), 0, 1)
 
 
 def _growth(losses: np.ndarray, precision: float, largest: float) -> float:
     """The log of the gambler's wealth, at odds that are fair for this precision."""
-    lost, bets = losses[losses > 0], _STAKES / largest
-    logs = (len(losses) - len(lost)) * np.log1p(bets * (1 - precision))
-    logs += np.log1p(np.outer(bets, 1 - precision - lost)).sum(axis=1)
-    return float(logsumexp(logs)) - math.log(len(bets))
+    logs = np.log1p(np.outer(_STAKES / largest, 1 - precision - losses)).sum(axis=1)
+    return np.logaddexp.reduce(logs) - math.log(len(logs))
 
 
 def _needed(attempt: int) -> float:
@@ -58,7 +58,7 @@ class Certifier:
     """
 
     def __init__(self, threshold: float, scale: float = 1.0) -> None:
-        self.threshold, self._attempts = threshold, 0
+        self.threshold, self._attempts = check_number(threshold, "precision_threshold", 0, 1), 0
         self.unit = round(scale * np.clip(25 / max(1 - threshold, 1e-9), *_UNIT))
 
     def goal(self, margin: float) -> float:
@@ -81,13 +81,6 @@ class Certifier:
             bet = min(hope / spread**2, _STAKES[0] / largest)
             remaining = lacking / (bet * hope - (bet * spread) ** 2 / 2) * spent / len(losses)
             if lacking < 0 or spent + remaining > most:
-                return Evidence(max(1 - float(losses.mean()), 0.0), lower_bound(losses, self._attempts, largest))
+                bound = lower_bound(losses, self._attempts, largest)
+                return Evidence(max(1 - float(losses.mean()), 0.0), bound, bound >= self.threshold)
             step = min(math.ceil(remaining), math.ceil(spent / 2))
-
-    def doubt(self, evidence: Evidence) -> str:
-        """Why this evidence is no certificate; "" if it is one."""
-        if evidence.lower_bound >= self.threshold:
-            return ""
-        if evidence.precision == 1:
-            return f"A threshold of {self.threshold:g} is too high to certify, although every sample agreed."
-        return f"The lower bound on its precision is below {self.threshold:g}."

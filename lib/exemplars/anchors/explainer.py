@@ -1,19 +1,19 @@
 """The explainer that users hold."""
 
-import zlib
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from exemplars.anchors.bounds import Certifier, Evidence
-from exemplars.anchors.columns import Column, keeps_order
-from exemplars.anchors.inputs import Labeller, check_names, check_row, check_table
-from exemplars.anchors.rule import Anchor, Condition, covered, narrowness, remarks
-from exemplars.anchors.sampling import Sampler, check_ranges, gather, uniform_table
-from exemplars.anchors.search import Oracle, Search
-from exemplars.errors import InputError, check_count, check_number
+from exemplars.anchors.bounds import Evidence
+from exemplars.anchors.columns import Column
+from exemplars.anchors.inputs import Labeller, check_row, check_table
+from exemplars.anchors.rule import Anchor, Condition, covered
+from exemplars.anchors.sampling import Sampler, check_ranges, uniform_table
+from exemplars.anchors.search import Search
+from exemplars.anchors.trial import Trial, stream
+from exemplars.errors import InputError, as_list, check_count, check_number
 
 _POPULATION, _SEARCH, _CHECK, _SAMPLE = range(4)  # Independent random streams.
 _LEAST_CHECKED, _MOST_CHECKED = 6, 40  # Units of samples for a rule of the user's.
@@ -28,10 +28,12 @@ class AnchorExplainer:
         categorical_features: Columns to treat as plain categories although their values have an order.
         numerical_features: Columns that get bounds. Every ordered column does, unless it is listed above.
         feature_ranges: Switches to uniform perturbations. Maps each categorical feature to its choices and each
-            numerical one to (low, high); columns in neither list stay fixed. `data` is then optional, and without
-            it coverage counts perturbations.
+            numerical one to (low, high). A column in neither list stays fixed, and so is a condition of every rule.
+            `data` is then optional, and without it coverage counts perturbations.
         seed: The same seed and row give the same anchor, whatever was explained before.
         effort: Multiplies the rows that `explain` asks the model about. More effort finds wider rules.
+        class_names: What a rule calls the classes: a dict from the model's labels, or a list in the order of its
+            `classes_`, or else of 0, 1, 2...
     """
 
     def __init__(
@@ -41,28 +43,30 @@ class AnchorExplainer:
         *,
         categorical_features: Iterable[Hashable] = (),
         numerical_features: Iterable[Hashable] = (),
-        feature_ranges: Mapping[Any, Any] | None = None,
+        feature_ranges: Mapping | None = None,
         seed: int = 0,
         effort: float = 1,
+        class_names: Any = None,
     ) -> None:
         if data is None and feature_ranges is None:
             raise InputError("Give the training rows as `data`, or `feature_ranges` for uniform perturbations.")
-        self._labels, self._seed = Labeller(model), check_count(seed, "seed", least=0)
+        self._labels, self._seed = Labeller(model, class_names), check_count(seed, "seed", least=0)
         self._effort = check_number(effort, "effort", 0.25, 30)
-        self._data = None if data is None else check_table(data)
-        known = None if self._data is None else self._data.columns
-        categorical = check_names(categorical_features, known, "categorical_features")
-        self._ordered = check_names(numerical_features, known, "numerical_features")
-        if both := [name for name in categorical if name in self._ordered]:
-            raise InputError(f"{both} cannot be both categorical and numerical.")
-        self._ranges = {} if feature_ranges is None else check_ranges(feature_ranges, categorical, self._ordered)
-        self._columns = {} if self._data is None else {name: Column(column) for name, column in self._data.items()}
-        if self._columns:
-            ordered = [name for name, column in self._columns.items() if column.ordered and name not in categorical]
-            if text := [name for name in self._ordered if name not in ordered]:
-                raise InputError(f"numerical_features names {text}, which do not hold numbers.")
-            self._ordered = self._ordered if self._ranges else ordered
-        self._sampling = np.random.default_rng([self._seed, _SAMPLE])
+        self._data = pd.DataFrame() if data is None else check_table(data)
+        self._columns = {name: Column(column) for name, column in self._data.items()}
+        categorical = as_list(categorical_features, "categorical_features", str, empty=True)
+        numerical = as_list(numerical_features, "numerical_features", str, empty=True)
+        for name in categorical + numerical:
+            if name in categorical and name in numerical:
+                raise InputError(f"{name!r} cannot be both categorical and numerical.")
+            if self._columns and name not in self._columns:
+                raise InputError(f"There is no feature {name!r}. The columns are {list(self._columns)}.")
+        ordered = [name for name, column in self._columns.items() if column.ordered and name not in categorical]
+        if self._columns and (text := set(numerical) - set(ordered)):
+            raise InputError(f"numerical_features names {text}, which do not hold numbers.")
+        self._ranges = {} if feature_ranges is None else check_ranges(feature_ranges, categorical, numerical)
+        self._ordered = numerical if self._ranges else ordered
+        self._sampling = stream(seed, _SAMPLE)
 
     def explain(self, row: Any, precision_threshold: float = 0.95, max_anchor_size: int | None = None) -> Anchor:
         """Find a short, wide rule under which the model keeps its prediction for `row`.
@@ -70,17 +74,10 @@ class AnchorExplainer:
         `row` is a dict, a Series or a one-row DataFrame, and the rule uses at most `max_anchor_size` features.
         The chance of returning a certified rule whose true precision is below the threshold is at most 1%.
         """
-        certifier = Certifier(check_number(precision_threshold, "precision_threshold", 0, 1), self._effort)
-        oracle = Oracle(self._labels, self._table(row))
-        width = oracle.table.shape[1]
-        size = width if max_anchor_size is None else min(check_count(max_anchor_size, "max_anchor_size"), width)
-        ordered = [name for name in self._ordered if keeps_order(oracle.table[name])]
-        rule, evidence = Search(oracle, ordered, certifier, size, self._rng(oracle.table, _SEARCH)).run()
-        if len(rule) == size < width:
-            failure = f"The search found no better rule within max_anchor_size={size}."
-        else:
-            failure = "The search found no better rule." if rule else "No condition was found to help."
-        return self._anchor(oracle, certifier, rule, evidence, failure)
+        trial = Trial(self._labels, precision_threshold, self._effort, max_anchor_size)
+        sampler = self._sampler(row, _SEARCH)
+        rule, evidence = Search(trial, sampler, self._ordered).run()
+        return self._anchor(trial, sampler.table, rule, evidence)
 
     def explain_formatted(
         self, row: Any, precision_threshold: float = 0.95, max_anchor_size: int | None = None
@@ -92,65 +89,67 @@ class AnchorExplainer:
 
     def check(self, row: Any, conditions: Iterable[Condition], precision_threshold: float = 0.95) -> Anchor:
         """Measure a rule of your own for `row`. Each call is one attempt, with no correction for earlier calls."""
-        certifier = Certifier(check_number(precision_threshold, "precision_threshold", 0, 1))
-        oracle = Oracle(self._labels, self._table(row))
-        rule = tuple(conditions) if isinstance(conditions, Iterable) else (conditions,)
+        trial, sampler = Trial(self._labels, precision_threshold), self._sampler(row, _CHECK)
+        rule = tuple(as_list(conditions, "conditions", empty=True))
         if not all(isinstance(condition, Condition) for condition in rule):
             raise InputError("conditions must be a list of Condition objects.")
         if len({condition.feature for condition in rule}) < len(rule):
             raise InputError("Give one condition for each feature; a Condition can have both `low` and `high`.")
-        if broken := [str(condition) for condition in rule if not condition.covers(oracle.table.tail(1))[0]]:
+        if broken := [str(condition) for condition in rule if not condition.covers(sampler.table.tail(1))[0]]:
             raise InputError(f"A rule must cover the row that it explains, but the row breaks {broken}.")
-        sampler = Sampler(oracle.table, self._rng(oracle.table, _CHECK))
-        evidence = certifier.test(lambda n: ~oracle.hits(sampler.draw(rule, n)), _MOST_CHECKED, _LEAST_CHECKED)
-        return self._anchor(oracle, certifier, rule, evidence, "")
+        evidence = trial.test(lambda n: ~sampler.hits(trial, sampler.draw(rule, n)), _MOST_CHECKED, _LEAST_CHECKED)
+        return self._anchor(trial, sampler.table, rule, evidence)
 
     def sample(self, anchor: Anchor, n: int) -> pd.DataFrame:
         """`n` perturbations that satisfy the anchor. Every call draws new ones, none of them from the search."""
         if not isinstance(anchor, Anchor):
             raise InputError(f"sample needs the Anchor that explain returned, not a {type(anchor).__name__}.")
-        table = self._table(anchor.row)
-        return gather(table, Sampler(table, self._sampling).draw(anchor.conditions, check_count(n, "n")))
+        sampler = Sampler(self._table(anchor.row), self._sampling)
+        return sampler.gather(sampler.draw(anchor.conditions, check_count(n, "n")))
 
     def _table(self, row: Any) -> pd.DataFrame:
         """The population that perturbations come from, followed by the row."""
         values = check_row(row, self._columns or self._ranges)
         values = {name: values[name] for name in self._columns or values}
         if self._ranges:
-            rng = np.random.default_rng([self._seed, _POPULATION])
-            return uniform_table(values, self._ranges, self._ordered, self._columns, rng)
-        return pd.DataFrame({name: column.plus([values[name]]) for name, column in self._columns.items()}, copy=False)
+            return uniform_table(values, self._ranges, self._ordered, self._columns, stream(self._seed, _POPULATION))
+        return pd.DataFrame({name: column.plus([values[name]]) for name, column in self._columns.items()})
 
-    def _rng(self, table: pd.DataFrame, stream: int) -> np.random.Generator:
-        """Each row has its own stream, so that one unlucky sample cannot mislead the anchors of many rows."""
-        return np.random.default_rng([self._seed, stream, zlib.crc32(str(check_row(table.tail(1), ())).encode())])
+    def _sampler(self, row: Any, purpose: int) -> Sampler:
+        table = self._table(row)
+        return Sampler(table, stream(self._seed, purpose, check_row(table.tail(1))))
 
-    def _anchor(
-        self, oracle: Oracle, certifier: Certifier, rule: tuple[Condition, ...], evidence: Evidence, failure: str
-    ) -> Anchor:
-        population = oracle.table[:-1]
-        covers = covered(rule, population if self._data is None else self._data)
-        notes = remarks(certifier, evidence, not rule, failure)
-        notes += narrowness(covers, "perturbations" if self._data is None else "training rows")
-        return Anchor(
-            conditions=rule,
-            prediction=oracle.prediction,
-            precision=evidence.precision,
-            lower_bound=evidence.lower_bound,
-            coverage=float(covers.mean()),
-            certified=evidence.lower_bound >= certifier.threshold,
-            reason=" ".join(notes + [note for condition in rule if (note := _thinness(condition, population))]),
-            rows_predicted=oracle.rows_predicted,
-            row=check_row(oracle.table.tail(1), ()),
-        )
+    def _anchor(self, trial: Trial, table: pd.DataFrame, rule: tuple, evidence: Evidence) -> Anchor:
+        row, population = check_row(table.tail(1)), table[:-1]
+        fixed = [name for name in table if self._ranges and table[name].nunique(dropna=False) == 1]
+        rule = tuple(condition for condition in rule if condition.feature not in fixed)
+        notes = [*_thin_bounds(rule, population), *self._new_categories(table)]
+        if fixed:
+            notes.append(f"No perturbation varies {fixed}, so their values are conditions too.")
+        rule += tuple(Condition(name, row[name]) for name in fixed)
+        if self._columns:
+            covers, things = covered(rule, self._data), "training rows"
+        else:  # Every perturbation has the fixed values, and nothing says how many real rows do.
+            covers, things = None if fixed else covered(rule, population), "perturbations"
+        verdict = trial.verdict(list(map(str, rule)), evidence, covers, things, *notes)
+        return Anchor(conditions=rule, row=row, **verdict)
+
+    def _new_categories(self, table: pd.DataFrame) -> Iterator[str]:
+        """A warning for each category, of the row or of `feature_ranges`, that the data never had."""
+        for name, known in (self._data if self._columns else self._ranges).items():
+            column = table[name]
+            if column.dtype == "category" or (name not in self._ordered and column.dtype.kind != "f"):
+                for value in column[~column.isin(pd.Series(known).unique())].dropna().astype(str).unique():
+                    near = get_close_matches(value, set(map(str, known)), n=1)
+                    hint = f" Did you mean {near[0]!r}?" if near else ""
+                    yield f"{value!r} is not a known category of {name!r}.{hint}"
 
 
-def _thinness(condition: Condition, population: pd.DataFrame) -> str:
-    """A warning if a bound admits many values, but the perturbations tried only one, and not the usual one."""
-    if condition.low is None and condition.high is None:
-        return ""
-    column, meets = population[condition.feature], condition.covers(population)
-    if meets.mean() >= 0.5 or column[meets].nunique() > 1 or (meets.any() and column.nunique() <= 2):
-        return ""
-    support = "a single training value" if meets.any() else "no training value, only on this row's"
-    return f"The bound {condition} rests on {support}, so the other values that it admits are untested."
+def _thin_bounds(rule: tuple[Condition, ...], population: pd.DataFrame) -> Iterator[str]:
+    """A warning for each bound that admits many values, of which the perturbations tried one, and not the usual one."""
+    for condition in rule:
+        if condition.low is not None or condition.high is not None:
+            column, meets = population[condition.feature], condition.covers(population)
+            if meets.mean() < 0.5 and column[meets].nunique() <= 1 and (column.nunique() > 2 or not meets.any()):
+                support = "a single training value" if meets.any() else "no training value, only on this row's"
+                yield f"The bound {condition} rests on {support}, so the other values that it admits are untested."

@@ -37,8 +37,7 @@ class Guide:
 
     def doubts(self, sources: np.ndarray) -> np.ndarray:
         """For each perturbation, the chance that the model changes its prediction, by the last fit."""
-        logits = (effect[self._columns[j].codes[sources[j]]] for j, effect in self._effects.items())
-        return np.asarray(expit(-sum(logits, np.zeros(sources.shape[1]))))
+        return expit(-sum(effect[self._columns[j].codes[sources[j]]] for j, effect in self._effects.items()))
 
     def effects(self) -> dict[int, np.ndarray]:
         """Refit, and return for each column in use what each of its bins adds to the log-odds."""
@@ -71,8 +70,8 @@ class Guide:
 
     def _recruit(self) -> None:
         """Take in the columns that best explain what the last fit gets wrong."""
-        logits = (effect[self._codes[j]] for j, effect in self._effects.items())
-        errors = self._weights * (self._hits - expit(sum(logits, np.zeros(len(self._hits)))))
+        logits = sum(effect[self._codes[j]] for j, effect in self._effects.items())
+        errors = self._weights * (self._hits - expit(logits))
         errors -= errors.mean()
         scores = {j: self._score(j, errors) for j in range(len(self._columns)) if j not in self._effects}
         least = _CLEAR if self._effects else 0
@@ -87,4 +86,4 @@ class Guide:
         total, squares, count = np.hstack([sums, sums.cumsum(axis=1)])
         share = count / len(errors)
         variance = squares * (1 - share) ** 2 + (squares[-1] - squares) * share**2
-        return float(np.max(np.abs(total) / np.sqrt(variance + 1e-9)))
+        return np.max(np.abs(total) / np.sqrt(variance + 1e-9))

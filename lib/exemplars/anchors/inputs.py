@@ -1,4 +1,4 @@
-"""Check what the user hands over: the table, the row and the model's answers."""
+"""Check what the user hands over: the table, the row, the texts and the model's answers."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
@@ -9,15 +9,10 @@ import pandas as pd
 from exemplars.errors import InputError
 
 
-def is_numeric(column: pd.Series) -> bool:
-    """Whether the column holds quantities. Booleans are categories."""
-    return column.dtype.kind in "iuf"
-
-
 def plain(value: Any) -> Any:
     """A NumPy scalar as the Python value that prints without its type."""
     if isinstance(value, np.datetime64 | np.timedelta64):  # Their .item() can be a bare count of nanoseconds.
-        return pd.Timestamp(value) if isinstance(value, np.datetime64) else pd.Timedelta(value)
+        return pd.Index([value])[0]
     return value.item() if isinstance(value, np.generic) else value
 
 
@@ -29,25 +24,15 @@ def check_table(data: Any) -> pd.DataFrame:
         raise InputError("The training data has no rows or no columns.")
     if data.columns.has_duplicates:
         raise InputError(f"The training data repeats the columns {list(data.columns[data.columns.duplicated()])}.")
-    return data.reset_index(drop=True).copy()
+    return data.reset_index(drop=True)
 
 
-def check_names(names: Any, known: Iterable[Hashable] | None, what: str) -> list[Hashable]:
-    """`names` as a list, if each is among `known`."""
-    if isinstance(names, str) or not isinstance(names, Iterable):
-        raise InputError(f"{what} must be a list of column names, not {names!r}.")
-    names = list(names)
-    if known is not None and (unknown := [name for name in names if name not in known]):
-        raise InputError(f"{what} names {unknown}, but the columns are {list(known)}.")
-    return names
-
-
-def check_row(row: Any, needed: Iterable[Hashable]) -> dict[Hashable, Any]:
+def check_row(row: Any, needed: Iterable[Hashable] = ()) -> dict[Hashable, Any]:
     """A dict, a Series or a one-row DataFrame as a dict, if it has one value for each of the `needed` columns."""
     if isinstance(row, pd.DataFrame):
         if len(row) != 1:
             raise InputError(f"Explain one row at a time; this DataFrame has {len(row)}.")
-        row = {name: column.iloc[0] for name, column in row.items()}
+        row = row.to_dict("records")[0]
     if not isinstance(row, Mapping | pd.Series):
         raise InputError(f"The row must be a dict, a Series or a one-row DataFrame, not a {type(row).__name__}.")
     values = {name: plain(value) for name, value in row.items()}
@@ -58,16 +43,42 @@ def check_row(row: Any, needed: Iterable[Hashable]) -> dict[Hashable, Any]:
     return values
 
 
+def check_texts(texts: Any, what: str) -> list[str]:
+    """A list, an array or a Series of strings, as a list."""
+    if isinstance(texts, str | dict | pd.DataFrame) or not isinstance(texts, Iterable):
+        raise InputError(
+            f"{what} must be a list of strings, such as one column of a table; not a {type(texts).__name__}."
+        )
+    texts = list(texts)
+    for place, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise InputError(f"{what} must all be strings, but the one at position {place} is {text!r:.40}.")
+    return texts
+
+
 class Labeller:
     """A model as a function from rows or texts to one class label each, which refuses any other answer."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, class_names: Any = None) -> None:
         self._predict = getattr(model, "predict", model)
         if not callable(self._predict):
             kind = type(model).__name__
             raise InputError(f"The model must be a function or have a .predict method; a {kind} has not.")
+        if class_names is not None and not isinstance(class_names, Mapping):
+            names = check_texts(class_names, "class_names")
+            labels = getattr(model, "classes_", range(len(names)))
+            if len(labels) != len(names):
+                raise InputError(f"class_names needs one name for each of the model's classes: {labels}.")
+            class_names = dict(zip(labels, names, strict=True))
+        self._names = class_names
 
-    def __call__(self, rows: pd.DataFrame | list[str]) -> np.ndarray:
+    def name(self, label: Any) -> str:
+        """What a rule calls this class."""
+        if self._names and label not in self._names:
+            raise InputError(f"class_names has no name for the label {label!r}. Give a dict from labels to names.")
+        return str(self._names[label] if self._names else label)
+
+    def __call__(self, rows: Any) -> np.ndarray:
         answer = np.asarray(self._predict(rows))
         if answer.shape == (len(rows), 1):
             answer = answer[:, 0]

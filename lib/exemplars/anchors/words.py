@@ -1,74 +1,96 @@
 """Cut a text into words in any script, and put it together again without some of them."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
 from typing import Any
 
 import numpy as np
+import regex
 
+from exemplars.anchors.inputs import check_texts
 from exemplars.errors import InputError
 
-# Scripts that put no space between words. Each of their characters counts as one.
-_UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
-# Over the letters of `_role`: a word with inner apostrophes, a flag, or one character with all that is joined to it.
-_WORD = re.compile(r"w[wmj]*(?:'w[wmj]*)*|ff|[^ ](?:m|j[^ w]?)*")
+Held = frozenset[int]  # Some of a text's distinct words, by number.
+
+_MOST_WORDS, _MOST_CHARACTERS = 20_000, 200_000
+# Scripts that put no space between words are left out, so each of their characters counts as a word.
+_LETTER = r"[[\p{L}\p{N}_]--[\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u200c\u200d\xad]*"
+# Letters with inner apostrophes, or else one character with all that is joined to it, such as an emoji.
+WORD = regex.compile(rf"({_RUN}(?:['’]{_RUN})*|(?![\s\u200b\ufeff])\X)", regex.VERSION1)
 
 
-@cache
-def _role(character: str) -> str:
-    category, name = unicodedata.category(character), unicodedata.name(character, "")
-    if character.isspace() or character in "\u200b\ufeff":
-        return " "
-    if category[0] == "M" or character in "\u200c\xad" or name.startswith(("EMOJI MODIFIER", "TAG ")):
-        return "m"
-    if category[0] in "LN" or character == "_":
-        return "u" if name.startswith(_UNSPACED) else "w"
-    return {"\u200d": "j", "'": "'", "’": "'"}.get(character, "f" if name.startswith("REGIONAL INDICATOR") else "u")
+class Perturber:
+    """Draws perturbations of one text. A draw is a row of flags: which of its `distinct` words are kept.
 
-
-class Words:
-    """One text.
-
-    Attributes:
-        spelled: Its words and punctuation marks in order, with repeats, exactly as they stand.
-        normal: The same in Unicode's composed form, in which two encodings of "é" are equal.
+    `replacement` is the list of substitutes for every word, or a function from the words to a list for each.
     """
 
-    def __init__(self, text: str) -> None:
-        spans = [match.span() for match in _WORD.finditer("".join(map(_role, text)))]
-        self.spelled = [text[start:end] for start, end in spans]
-        self.normal = [normal(word) for word in self.spelled]
-        ends = [0] + [end for _, end in spans]
-        gaps = [text[end:start] for end, (start, _) in zip(ends, spans, strict=False)]
-        self._spaces, self._tail = np.array([gap or " " for gap in gaps], dtype=object), text[ends[-1] :]
-        self._intact = np.array(gaps, dtype=object) + np.array(self.spelled, dtype=object)
-        self._parted = self._spaces + np.array(self.spelled, dtype=object)
-
-    def rebuild(self, kept: np.ndarray, substitutes: np.ndarray) -> str:
-        """The text with a substitute, or "", for each word that is not kept. No change glues two words together."""
-        pieces = np.where(np.r_[True, kept][:-1], self._intact, self._parted)
-        replaced = ~kept & (substitutes != "")
-        pieces[~kept] = ""
-        pieces[replaced] = self._spaces[replaced] + substitutes[replaced]
-        text = "".join(pieces.tolist()) + self._tail
-        return text if kept[:1].all() else text.lstrip()
-
-
-def normal(word: str) -> str:
-    """The form in which words are compared."""
-    return unicodedata.normalize("NFC", word)
-
-
-def check_texts(texts: Any, what: str) -> list[str]:
-    """A list, an array or a Series of strings, as a list."""
-    if isinstance(texts, str | bytes | dict) or not isinstance(texts, Iterable) or getattr(texts, "ndim", 1) != 1:
-        raise InputError(
-            f"{what} must be a list of strings, such as one column of a table; not a {type(texts).__name__}."
-        )
-    texts = list(texts)
-    for place, text in enumerate(texts):
+    def __init__(self, text: str, replacement: Any, rng: np.random.Generator) -> None:
         if not isinstance(text, str):
-            raise InputError(f"{what} must all be strings, but the one at position {place} is {text!r:.40}.")
-    return texts
+            raise InputError(f"Explain one text at a time, as a string; not a {type(text).__name__}.")
+        if len(text) > _MOST_CHARACTERS or len(pieces := WORD.split(text)) // 2 > _MOST_WORDS:
+            raise InputError(f"A text may have {_MOST_WORDS:,} words and {_MOST_CHARACTERS:,} characters. Cut it up.")
+        self.text, self._rng, self._tail = text, rng, pieces.pop()
+        gaps, words = pieces[::2], pieces[1::2]
+        choices = (
+            list(map(substitutes, replacement(words.copy()))) if callable(replacement) else [replacement] * len(words)
+        )
+        if len(choices) != len(words):
+            raise InputError(f"replacement gave {len(choices)} lists for {len(words)} words.")
+        self._numbers = {word: j for j, word in enumerate(dict.fromkeys(map(_normal, words)))}
+        owners = [self._numbers[_normal(word)] for word in words]
+        self.distinct = [words[place] for place in np.unique(owners, return_index=True)[1]]
+        self._places = list(zip(gaps, words, owners, choices, strict=True))
+
+    def find(self, words: list[str] | tuple) -> Held:
+        """The numbers of these words."""
+        if absent := [word for word in words if _normal(word) not in self._numbers]:
+            raise InputError(f"{absent} are not among the text's words, which begin {self.distinct[:20]}.")
+        return frozenset(self._numbers[_normal(word)] for word in words)
+
+    def words(self, held: Held) -> tuple[str, ...]:
+        """The words with these numbers, in the text's order."""
+        return tuple(self.distinct[j] for j in sorted(held))
+
+    def draw(self, held: Held, n: int, keep: float | np.ndarray = 0.5) -> np.ndarray:
+        """`n` draws that keep the `held` words, and each other word with probability `keep`."""
+        kept = self._rng.random((n, len(self.distinct)), dtype=np.float32) < keep
+        kept[:, list(held)] = True
+        return kept
+
+    def texts(self, kept: np.ndarray) -> list[str]:
+        """The perturbations themselves."""
+        return [self._rebuild(flags.tolist()) for flags in kept]
+
+    def _rebuild(self, kept: list[bool]) -> str:
+        """The text with a substitute, or nothing, for each word that is not kept. No change glues words together."""
+        text, intact, chances = "", True, self._rng.random(len(self._places)).tolist()
+        for (gap, word, owner, choices), chance in zip(self._places, chances, strict=True):
+            if kept[owner]:
+                text += (gap if intact else gap or " ") + word
+            elif substitute := choices[int(chance * len(choices))]:
+                text += (gap or " ") + substitute
+            intact = kept[owner]
+        return text + self._tail if all(kept[:1]) else (text + self._tail).lstrip()
+
+
+def substitutes(replacement: Any) -> list[str]:
+    """One string or several, as a list."""
+    choices = check_texts([replacement] if isinstance(replacement, str) else replacement, "The replacements")
+    if not choices:
+        raise InputError('A list of replacements is empty. To drop words, use "".')
+    return choices
+
+
+def holding(words: Iterable[str], texts: list[str]) -> np.ndarray:
+    """For each text, whether it holds all the words."""
+    wanted = set(map(_normal, words))
+    # Looking for substrings first spares most texts the cutting.
+    holds = [all(word in text and word in WORD.findall(text) for word in wanted) for text in map(_normal, texts)]
+    return np.array(holds, dtype=bool)
+
+
+def _normal(text: str) -> str:
+    """Unicode's composed form, in which two encodings of "é" are equal."""
+    return unicodedata.normalize("NFC", text)

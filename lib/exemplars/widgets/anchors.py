@@ -1,22 +1,21 @@
 """An explorer for anchors: pick or edit a row, move the threshold, and switch conditions on and off."""
 
-from collections.abc import Hashable
-from html import escape
+from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 from matplotlib.figure import Figure
 
-from exemplars.anchors import Anchor, AnchorExplainer
+from exemplars.anchors import AnchorExplainer
 from exemplars.anchors.columns import Column
-from exemplars.anchors.inputs import check_table, plain
+from exemplars.anchors.inputs import check_table
 from exemplars.errors import InputError, check_number
 from exemplars.plots.anchors import compare
 from exemplars.plots.output import png
-from exemplars.plots.style import literal
+from exemplars.plots.tables import as_text
 
-_LABELS = {"description_width": "110px"}
 _LARGEST = 1e18  # A whole number beyond this overflows a column of integers.
 
 
@@ -25,103 +24,110 @@ class AnchorExplorer(widgets.VBox):
 
     def __init__(self, explainer: AnchorExplainer, people: pd.DataFrame, threshold: float = 0.95) -> None:
         self._explainer, self._people = explainer, check_table(people)
-        self._loading = False
-        self._columns = {name: Column(column) for name, column in self._people.items()}
-        self.rules: dict[str, Anchor] = {}
-        self.person = widgets.BoundedIntText(0, min=0, max=len(people) - 1, description="Person", style=_LABELS)
+        self._first_threshold = check_number(threshold, "threshold", 0.5, 0.99)
+        self.person = widgets.BoundedIntText(max=len(people) - 1, **_labelled("Person"))
         self.threshold = widgets.FloatSlider(
-            check_number(threshold, "threshold", 0.5, 0.99),
-            min=0.5,
-            max=0.99,
-            step=0.01,
-            description="Threshold",
-            continuous_update=False,
-            style=_LABELS,
+            threshold, min=0.5, max=0.99, step=0.01, continuous_update=False, **_labelled("Threshold")
         )
-        self.fields = {name: _field(self._people[name], column) for name, column in self._columns.items()}
-        self.prediction, self.switches, self.result = widgets.HTML(), widgets.VBox(), widgets.HTML()
-        self.prediction.add_class("anchor-prediction")
-        self.result.add_class("anchor-result")
-        self.picture = widgets.Image(format="png", layout={"max_width": "100%", "align_self": "flex-start"})
-        rows = ([self.person, self.threshold], list(self.fields.values()))
+        self.reset = widgets.Button(description="Reset", tooltip="This person's own values, and the first threshold")
+        self.fields = {name: _field(values) for name, values in self._people.items()}
+        self.prediction, self.switches = widgets.HTML().add_class("anchor-prediction"), widgets.VBox()
+        self.result = widgets.HTML().add_class("anchor-result")
+        self.picture = widgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
+        rows = ([self.person, self.threshold, self.reset], list(self.fields.values()))
         controls = [widgets.Box(row, layout={"flex_flow": "row wrap"}) for row in rows]
         super().__init__([self.prediction, *controls, self.switches, self.result, self.picture])
-        self.person.observe(self._load, "value")
+        self.reset.on_click(partial(self._update, self._reset))
+        self.person.observe(partial(self._update, self._load), "value")
         for control in (self.threshold, *self.fields.values()):
-            control.observe(self._explain, "value")
-        self._load()
+            control.observe(partial(self._update, self._explain), "value")
+        self._working = False
+        self._update(self._load, None)
 
     def figure(self) -> Figure:
         """What the explorer now shows, as a still picture."""
         return compare(self.rules, self.threshold.value)
 
-    def _load(self, _: Any = None) -> None:
-        """Copy the chosen person into the fields, and explain once rather than once a field."""
-        self._loading = True
+    def _update(self, work: Callable, _: Any) -> None:
+        """Take the old answer off the page, and then put up the new one or the reason why there is none."""
+        if self._working:  # The work itself has set a control.
+            return
+        self._working, self.picture.layout.display, self.result.value = True, "none", ""
+        if work != self._measure:
+            self.switches.children = ()
+        self._headline("Working…")
+        try:
+            work()
+        except KeyboardInterrupt:
+            self._headline("Stopped.", "Change a control to try again.")
+        except Exception as error:  # Bad input, or whatever the model raises at an edited row.
+            cause = error if isinstance(error, InputError) else f"The model refused this row. {error}"
+            self._headline("No prediction", cause)
+        self._working = False
+
+    def _reset(self) -> None:
+        self.threshold.value = self._first_threshold
+        self._load()
+
+    def _load(self) -> None:
         for name, field in self.fields.items():
             value = self._people[name].iloc[self.person.value]
-            blank = "" if isinstance(field, widgets.Text) else None
-            field.value = blank if pd.isna(value) else str(value) if blank == "" else plain(value)
-        self._loading = False
+            if isinstance(field, widgets.Text):
+                field.value = "" if pd.isna(value) else str(value)
+            else:
+                field.value = None if pd.isna(value) else value
         self._explain()
 
-    def _explain(self, _: Any = None) -> None:
-        if self._loading:
-            return
-        try:
-            row = {name: self._value(name) for name in self.fields}
-            self.anchor = anchor = self._explainer.explain(row, self.threshold.value)
-            # An empty anchor is the rule with no condition, and one rule must not show two estimates.
-            self._baseline = self._explainer.check(row, (), self.threshold.value) if anchor.conditions else anchor
-        except Exception as error:  # Bad input, or whatever the model raises at an edited row.
-            cause = str(error) if isinstance(error, InputError) else f"The model refused this row. {error}"
-            self.switches.children, self.picture.layout.display = (), "none"
-            self.prediction.value = _headline("No prediction", cause.splitlines()[0])
-            self.result.value = f"<b>No anchor:</b> {escape(cause.splitlines()[0])}"
-            return
-        self.prediction.value = _headline(f"Prediction: {anchor.prediction}")
-        # Descriptions are not read as HTML, but dollar signs in them would start maths.
+    def _explain(self) -> None:
+        row = {name: self._value(name) for name in self.fields}
+        self.anchor = anchor = self._explainer.explain(row, self.threshold.value)
+        self._baseline = self._explainer.check(row, (), self.threshold.value)
+        fixed = self._baseline.conditions  # Those that no perturbation varies.
+        if fixed == anchor.conditions:  # One rule must not show two estimates.
+            self._baseline = anchor
         self.switches.children = [
-            widgets.Checkbox(True, description=literal(condition), indent=False, layout={"width": "auto"})
-            for condition in self.anchor.conditions
+            widgets.Checkbox(True, disabled=each in fixed, indent=False, layout={"width": "auto"}, **_labelled(each))
+            for each in anchor.conditions
         ]
         for switch in self.switches.children:
-            switch.observe(self._measure, "value")
+            switch.observe(partial(self._update, self._measure), "value")
         self._measure()
 
-    def _measure(self, _: Any = None) -> None:
-        anchor = chosen = self.anchor
-        on = [c for c, switch in zip(anchor.conditions, self.switches.children, strict=True) if switch.value]
-        if len(on) < len(anchor.conditions):
-            chosen = self._explainer.check(anchor.row, on, self.threshold.value) if on else self._baseline
+    def _measure(self) -> None:
+        anchor = self.anchor
+        on = tuple(c for c, switch in zip(anchor.conditions, self.switches.children, strict=True) if switch.value)
+        known = {rule.conditions: rule for rule in (self._baseline, anchor)}
+        chosen = known.get(on) or self._explainer.check(anchor.row, on, self.threshold.value)
         self.rules = {"no condition": self._baseline, "ticked conditions": chosen, "the whole anchor": anchor}
-        lines = [*str(chosen).splitlines(), f"Threshold: {self.threshold.value:.2f}"]
-        self.result.value = "<br>".join(map(escape, lines))
         self.picture.value, self.picture.layout.display = png(self.figure()), None
+        lines = [*str(chosen).splitlines(), f"Threshold: {self.threshold.value:.2f}"]
+        self.result.value = "<br>".join(as_text(line, len(line)) for line in lines)
+        self._headline(f"Prediction: {anchor.class_name}")
+
+    def _headline(self, text: str, detail: object = "") -> None:
+        self.prediction.value = f'<b style="font-size: 1.4em">{as_text(text)}</b> {as_text(detail)}'
 
     def _value(self, name: Hashable) -> Any:
         """What a field holds. The explainer itself reads a date that is given as text."""
         typed, own = self.fields[name].value, self._people[name].iloc[self.person.value]
         if not isinstance(self.fields[name], widgets.Text):
             return typed
-        if not typed.strip() or typed == str(own):
-            return own if typed.strip() else None
-        if not self._columns[name].numeric:
-            return typed.strip()
-        number = plain(pd.to_numeric(typed.strip(), errors="coerce"))
-        if not abs(number) <= _LARGEST:
-            size = "" if pd.isna(number) else f" from {-_LARGEST:g} to {_LARGEST:g}"
-            raise InputError(f"{name} must be a number{size}, or blank if it is missing; not {typed!r}.")
+        if (typed := typed.strip()) == str(own):
+            return own
+        if not typed or not Column(self._people[name]).numeric:
+            return typed or None
+        if not abs(number := pd.to_numeric(typed, errors="coerce")) <= _LARGEST:
+            raise InputError(f"{name} must be a number within ±{_LARGEST:g}, or blank if it is missing; not {typed!r}.")
         return number
 
 
-def _headline(text: str, detail: str = "") -> str:
-    return f'<b style="font-size: 1.4em">{escape(text)}</b> {escape(detail)}'
+def _labelled(name: object) -> dict[str, Any]:
+    return {"description": as_text(name), "description_allow_html": True, "style": {"description_width": "110px"}}
 
 
-def _field(values: pd.Series, column: Column) -> Any:
+def _field(values: pd.Series) -> Any:
     """A text box for a number or a date, since it can be left blank for a missing one; a menu for a category."""
-    if column.ordered and not isinstance(values.dtype, pd.CategoricalDtype):
-        return widgets.Text(description=literal(values.name), continuous_update=False, style=_LABELS)
-    options = [(str(value), plain(value)) for value in sorted(values.dropna().unique(), key=str)]
-    return widgets.Dropdown(options=options, description=literal(values.name), style=_LABELS)
+    if Column(values).ordered and values.dtype != "category":
+        return widgets.Text(continuous_update=False, **_labelled(values.name))
+    options = [(str(value), value) for value in sorted(values.dropna().unique(), key=str)]
+    return widgets.Dropdown(options=options, **_labelled(values.name))
