@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
-from exemplars import sources
 from exemplars.cli import main
 from exemplars.errors import InputError
-from exemplars.support import cache
+from exemplars.support import cache, code_hash
 
 VALUES = np.arange(5000.0)
 KINDS = {
@@ -76,6 +76,7 @@ def test_keys_tell_content_apart():
     parts += [frame, frame[::-1], frame.rename(columns={"a": "b"}), np.array(["x", "y"], dtype=object)]
     assert len({cache.digest(part) for part in parts}) == len(parts)
     assert cache.digest(frame, VALUES) == cache.digest(frame.copy(), VALUES.copy())
+    assert cache.digest(torch.tensor(VALUES)) == cache.digest(VALUES) != cache.digest(torch.tensor(changed))
 
 
 def test_no_changed_bit_is_served(entry, tmp_path):
@@ -112,59 +113,36 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clearing_spares_other_fil
         cache.limit()
 
 
-LIBRARY = {
-    "study.py": b'"""Doc."""\nfrom exemplars.explainers import EXPLAINERS, Base\n'
-    b"from exemplars.explainers.b import DIAL\n"
-    b"def f():\n    from exemplars import metrics\n    return 1",
-    "metrics.py": b"from .arrays import TABLE\nx = 1",
-    "arrays.py": b"TABLE = {}\nTABLE[0] = 1",
-    "explainers/__init__.py": b"from .a import A\nfrom .b import B\nfrom .base import Base\nEXPLAINERS = {1: A, 2: B}",
-    "explainers/a.py": b"import exemplars.solver\nA = len('1')",
-    "explainers/b.py": b"DIAL = 5\nB = len('1')",
-    "explainers/base.py": b"class Base: x = 1",
-    "solver.py": b"x = 1",
-    "anchors/beam.py": b"x = 1",
-}
+def test_a_key_that_cannot_be_known_by_content_is_refused_and_none_stays_off_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
+    with pytest.raises(InputError, match="not function"):
+        cache.cached_arrays("entry", (lambda: 1,), dict)
+    assert cache.cached_arrays("entry", None, lambda: {"v": VALUES})["v"] is VALUES and not cache.entries()
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "matters"),
-    [
-        ("study.py", b"Doc.", b"Other words.", False),
-        ("study.py", b"return 1", b"return (1)  # one", False),
-        ("explainers/b.py", b"'1'", b"'22'", False),
-        ("anchors/beam.py", b"1", b"2", False),
-        ("study.py", b"1", b"2", True),
-        ("metrics.py", b"1", b"2", True),
-        ("arrays.py", b"1", b"2", True),
-        ("solver.py", b"1", b"2", True),
-        ("explainers/a.py", b"'1'", b"'22'", True),
-        ("explainers/b.py", b"5", b"6", True),
-        ("explainers/base.py", b"1", b"2", True),
-        ("explainers/__init__.py", b"1: A", b"1: B", True),
-    ],
-)
-def test_an_edit_counts_only_if_it_can_change_the_result(file, old, new, matters):
-    edited = LIBRARY | {file: LIBRARY[file].replace(old, new)}
-    before, after = (sources.fingerprint(["study.py", "explainers/a.py"], len, files) for files in (LIBRARY, edited))
-    assert edited != LIBRARY and (before != after) == matters
+@pytest.mark.parametrize(("file", "matters"), [("metrics/a.py", True), ("b.py", True), ("plots/c.py", False)])
+def test_an_edit_counts_unless_it_is_to_the_display(file, matters, tmp_path, monkeypatch):
+    monkeypatch.setattr(code_hash, "_PACKAGE", tmp_path)
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).write_text("x = 1")
+    before = code_hash.code_hash()
+    (tmp_path / file).write_text("x = 2")
+    assert (code_hash.code_hash() != before) == matters
 
 
-def test_a_class_brings_its_own_file_and_an_outside_one_brings_all():
-    from exemplars import EXPLAINERS, Study
-
-    def counts(source, file):
-        edited = sources.AT_IMPORT | {file: sources.AT_IMPORT[file] + b"\nprint()"}
-        return len({sources.fingerprint([Study, source], len, files) for files in (edited, sources.AT_IMPORT)}) == 2
-
-    assert counts(EXPLAINERS["rif"], "explainers/influence.py") and counts(EXPLAINERS["dm"], "models/trained.py")
-    assert not counts(EXPLAINERS["dm"], "explainers/local.py")
-    assert counts(counts, "explainers/local.py")
+def test_other_code_or_other_packages_do_not_share_an_entry(entry, monkeypatch):
+    entry(lambda: VALUES)
+    monkeypatch.setattr(cache, "AT_IMPORT", "edited")
+    monkeypatch.setattr(cache, "code_hash", lambda: "edited")
+    np.testing.assert_array_equal(entry(lambda: -VALUES), -VALUES)
+    assert f"numpy {np.__version__}" in cache._versions()
+    monkeypatch.setattr(cache, "_versions", lambda: ["numpy 99"])
+    np.testing.assert_array_equal(entry(lambda: 2 * VALUES), 2 * VALUES)
 
 
 def test_code_that_is_edited_while_python_runs_neither_reads_nor_fills_the_cache(entry, monkeypatch):
     entry(lambda: VALUES)
     with monkeypatch.context() as patch:
-        patch.setattr(sources, "snapshot", lambda: sources.AT_IMPORT | {"metrics.py": b"x = 1"})
+        patch.setattr(cache, "code_hash", lambda: "edited")
         np.testing.assert_array_equal(entry(lambda: -VALUES), -VALUES)
     np.testing.assert_array_equal(entry(lambda: 2 * VALUES), VALUES)

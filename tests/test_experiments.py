@@ -6,12 +6,13 @@ import pytest
 
 import exemplars as ex
 from exemplars import datasets, metrics
+from exemplars.errors import as_list
 from exemplars.experiments import claims, outliers
-from exemplars.experiments import study as study_module
+from exemplars.experiments import head as head_module
 from exemplars.experiments.faithfulness import margin_drops
 from exemplars.experiments.rule_learning import correctness_table, rule_studies, table2
 from exemplars.experiments.scoring import COLUMNS, mean_of_rules
-from exemplars.experiments.settings import as_list
+from exemplars.experiments.suspects import suspects
 from exemplars.experiments.sweep import default_variant, sweep
 
 SMALL = ex.Settings(small=True, backend="closed_form")
@@ -39,9 +40,9 @@ def test_the_same_seed_gives_the_same_table_and_a_warm_cache_needs_no_model(tmp_
     tables = []
     for folder in ("first", "second", "second"):
         monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path / folder))
-        monkeypatch.setattr(study_module, "_MODELS", {})
+        monkeypatch.setattr(head_module, "_MODELS", {})
         if len(tables) == 2:
-            monkeypatch.setattr(study_module, "fit", None)
+            monkeypatch.setattr(head_module, "fit", None)
         tables.append(ex.Study("cats-dogs", SMALL).table())
     assert tables[0].equals(tables[1]) and tables[1].equals(tables[2])
 
@@ -68,7 +69,7 @@ def test_every_setting_that_matters_is_in_the_cache_key(name, change, tmp_path, 
     settings = replace(SMALL, explainers=[name])
     before, warm = (ex.Study("sms-rule3", s).table() for s in (settings, replace(settings, **change)))
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
-    monkeypatch.setattr(study_module, "_MODELS", {})
+    monkeypatch.setattr(head_module, "_MODELS", {})
     cold = ex.Study("sms-rule3", replace(settings, **change)).table()
     assert warm.equals(cold) and not warm["value"].equals(before["value"])
 
@@ -116,7 +117,7 @@ def test_planting_and_removing_outliers(blobs):
     noisy = outliers.with_wrong_labels(study, 0.1)
     flipped = np.flatnonzero(noisy.data.labels != study.data.labels)
     assert len(flipped) == 30 and set(flipped) <= set(study.data.train)
-    assert len(set(outliers.suspects(noisy).index[:30]) & set(flipped)) >= 27
+    assert len(set(suspects(noisy).index[:30]) & set(flipped)) >= 27
     found = outliers.wrong_labels_found(study, 0.1)
     assert found.loc["if", "opposers"] > 0.7 > 0.3 > found.loc["random", "opposers"]
     kept = np.isin(study.data.train, outliers.without_outliers(study, 0.1).data.train)

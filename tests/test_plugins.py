@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import exemplars as ex
 from exemplars import plugins
@@ -47,19 +48,40 @@ def test_a_plugin_reaches_notebook_11(mine):
     assert len(pd.read_csv("out/figures/own_outliers.csv")) == 89
 
 
-def test_an_edit_recomputes_only_the_plugins_results(mine):
-    def scored():
-        """The explainers that had to run, and the plugin's scores."""
-        plugins.load(mine)
-        study = ex.Study("tumours", ex.Settings(explainers=["knn", "nearest"], small=True, seed=77))
-        study.table()
-        return set(study._live), study.top("nearest").scores
+def scored(plugin):
+    """The explainers that had to run, and the plugin's scores."""
+    plugins.load(plugin)
+    study = ex.Study("tumours", ex.Settings(explainers=["knn", "nearest"], small=True, seed=77, sizes=[2]))
+    study.table()
+    return {name for name, _ in study._live}, study.top("nearest").scores
 
-    (cold, before), (warm, _) = scored(), scored()
-    mine.write_text(EXAMPLE.replace("1 / (1 +", "2 / (1 +"))
-    edited, after = scored()
+
+def test_an_edit_recomputes_only_the_plugins_results(mine):
+    versioned = EXAMPLE + "Nearest.version = 1\n"
+    mine.write_text(versioned)
+    (cold, before), (warm, _) = scored(mine), scored(mine)
+    mine.write_text(versioned.replace("1 / (1 +", "2 / (1 +"))
+    edited, after = scored(mine)
     assert (cold, warm, edited) == ({"knn", "nearest"}, set(), {"nearest"})
     assert after == pytest.approx(2 * before)
+
+
+def test_a_plugin_with_no_version_follows_the_file_that_it_reads(mine):
+    mine.write_text(EXAMPLE.replace("1 / (1 +", "float(torch.load('scale.pt')) / (1 +"))
+    found = []
+    for scale in (1.0, 3.0):
+        torch.save(torch.tensor(scale), "scale.pt")
+        found.append(scored(mine)[1])
+    assert found[1] == pytest.approx(3 * found[0])
+
+
+def test_a_study_follows_a_plugin_that_is_loaded_again(mine):
+    plugins.load(mine)
+    study = ex.Study("tumours", ex.Settings(explainers=["nearest"], small=True))
+    before = study.top("nearest").scores
+    mine.write_text(EXAMPLE.replace("1 / (1 +", "2 / (1 +"))
+    plugins.load(mine)
+    assert study.top("nearest").scores == pytest.approx(2 * before)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,28 @@
 """A study of one's own model, its explanations as a table, and the registries."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
 from torch import nn
 
 import exemplars as ex
 from exemplars import datasets
 from exemplars.experiments.faithfulness import faithfulness
+from exemplars.experiments.settings import parameters
 from exemplars.explainers import ranking
+from exemplars.support import cache
 
 QUICK = ex.Settings(small=True, explainers=["if", "knn"])
+
+
+def made_up(x, y):
+    names = np.array([f"r{row}" for row in range(len(y))])
+    return datasets.Dataset("made-up", "embedding", x, y, tuple("abc"[: y.max() + 1]), names, *datasets.split(y, 0))
 
 
 def train(x, y, seed=None):
@@ -102,18 +113,115 @@ def test_outside_scores_are_ranked_once(monkeypatch):
     assert sorted(calls) == sorted(ranking.SELECTIONS)
 
 
-def test_an_outside_explainer_gets_only_the_settings_that_it_asks_for(monkeypatch):
-    class Old(ex.EXPLAINERS["knn"]):
-        def __init__(self, trained, seed=None, lr="mine"):
+def test_an_explainer_gets_the_settings_that_it_names_and_keeps_what_it_fixes(monkeypatch):
+    class Named(ex.EXPLAINERS["knn"]):
+        def __init__(self, trained, seed=None, lr="mine", other=2):
             pass
 
-    class New(Old):
+    class Listed(Named):
         takes = ("lr",)
 
-    monkeypatch.setitem(ex.EXPLAINERS, "old", Old)
-    monkeypatch.setitem(ex.EXPLAINERS, "new", New)
-    settings = ex.Settings(seed=3, lr=0.5)
-    assert (settings.options("old"), settings.options("new")) == ({"seed": 3}, {"lr": 0.5})
+    class Child(ex.EXPLAINERS["tracin"]):
+        def __init__(self, trained, **options):
+            pass
+
+    entries = {
+        "named": Named,
+        "listed": Listed,
+        "child": Child,
+        "fixed": partial(ex.EXPLAINERS["rif"], variant="theta"),
+    }
+    for name, entry in entries.items():
+        monkeypatch.setitem(ex.EXPLAINERS, name, entry)
+    settings = ex.Settings(seed=3, protocol="authors", backend="captum")
+    assert settings.options("named") == {"seed": 3, "lr": "mine"}
+    assert settings.but(lr=0.5).options("listed") == {"lr": 0.5}
+    assert settings.options("child") == settings.options("tracin") == {"backend": "captum", "layers": "last"}
+    assert settings.options("fixed") == {"backend": "captum", "damping": 0.0062}
+
+
+def test_an_explainer_declares_an_option_of_its_own(monkeypatch, blobs):
+    class Scaled(ex.Explainer):
+        takes, version = ("scale",), 1
+
+        def __init__(self, trained, scale=1.0):
+            super().__init__(trained)
+            self.scale = scale
+
+        def score_block(self, x, predicted):
+            return self.scale * x @ self.trained.x.T
+
+    monkeypatch.setitem(ex.EXPLAINERS, "scaled", Scaled)
+    study = ex.Study(made_up(*blobs()[:2]), ex.Settings.pick({"explainers": "scaled", "scale": "1e-3", "other": 1}))
+    assert study.varied(scale=2e-3).top("scaled").scores == pytest.approx(2 * study.top("scaled").scores)
+    assert parameters()["scale"] == 1
+    with pytest.raises(ex.InputError, match="Did you mean 'scale'"):
+        ex.Settings(explainer_options={"scael": 2})
+
+
+def test_numbers_that_yaml_left_as_text_are_numbers_and_the_authors_damping_follows_l2():
+    settings = ex.Settings(l2="1e-2", sizes=["2", 5], seed="3", protocol="authors")
+    assert (settings.l2, settings.sizes, settings.seed) == (0.01, (2, 5), 3)
+    assert settings.damping > 0.01 and settings.but(l2=1e-4).damping == 0.0062
+    assert settings.but(damping=0.5).but(l2=1e-4).damping == 0.5
+
+
+def test_ones_own_model_is_cached_on_disk_only_under_a_version(blobs, tmp_path, monkeypatch):
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
+    x, y, t = blobs()
+
+    def lds(version, seed=0):
+        settings = ex.Settings(explainers=["if"], seed=seed, subsets=10, retrained=2, backend="closed_form")
+        study = ex.Study.from_model(ex.fit(x, y, 0.05), t, settings=settings, version=version)
+        return faithfulness(study).query("metric == 'lds'")["value"].item(), len(study._live)
+
+    (first, _), (second, _) = lds(None), lds(None, seed=1)
+    assert not cache.entries() and first != second
+    assert [lds("1"), lds("1"), lds("1", seed=1), lds("2")] == [(first, 1), (first, 0), (second, 1), (first, 1)]
+
+
+def test_a_varied_study_keeps_its_explananda_and_added_scores(blobs):
+    study = ex.Study(made_up(*blobs()[:2]), QUICK.but(explainers=["knn"])).explaining([5, 3, 9])
+    study.add("mine", study.x @ study.x_train.T)
+    assert study.varied(sizes=[3]).explainers == ["knn", "mine"] and study.varied(l2=1).explainers == ["knn"]
+    assert list(study.varied(sizes=[3]).rows) == list(study.varied(l2=1).rows) == [5, 3, 9]
+    with pytest.raises(ex.InputError, match="other rows"):
+        study.varied(made_up(*blobs(60)[:2]))
+
+
+def test_a_score_of_zero_is_no_reason_and_rows_have_names(blobs):
+    data = made_up(*blobs()[:2])
+    study = ex.Study(data, QUICK.but(explainers=["knn"])).explaining([0, 1])
+    scores = np.zeros((2, len(data.train)))
+    scores[1, 7] = -1
+    study.add("mine", scores)
+    assert study.explanations(3, "mine")[["explanandum", "example"]].to_numpy().tolist() == [
+        ["r1", f"r{data.train[7]}"]
+    ]
+    assert study.top("mine", 3).names[1, 0] == f"r{data.train[7]}"
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_what_if_equals_a_refit_by_scikit_learn(blobs, classes):
+    x, y, _ = blobs(classes=classes)
+    data = made_up(x, y)
+    study, gone, turned = ex.Study(data, QUICK.but(l2=1e-2)), data.train[:12], data.train[12:20]
+    new = y.copy()
+    new[turned] = (y[turned] + 1) % classes
+    table = study.what_if(remove=data.origins[gone], relabel={f"r{row}": "abc"[new[row]] for row in turned})
+    ones, kept = np.c_[x, np.ones(len(x))], data.train[12:]
+    refit = LogisticRegression(C=1 / (1e-2 * len(data.train)), fit_intercept=False, tol=1e-10, max_iter=999)
+    after, before = refit.fit(ones[kept], new[kept]).predict_proba(ones[study.rows]), study.predictions[study.rows]
+    assert " ".join(table) == "explanandum predicted margin predicted_after margin_after"
+    assert list(table["predicted_after"]) == ["abc"[c] for c in after.argmax(1)] != list(table["predicted"])
+    np.testing.assert_allclose(table["margin_after"], logit(after[range(len(after)), before]), atol=1e-4)
+    np.testing.assert_allclose(study.what_if()["margin_after"], table["margin"], atol=1e-5)
+    for change, message in [
+        ({"remove": f"r{data.test[0]}"}, "No training rows"),
+        ({"relabel": {f"r{gone[0]}": "z"}}, "label 'z'"),
+    ]:
+        with pytest.raises(ex.InputError, match=message):
+            study.what_if(**change)
 
 
 def test_ones_own_metric_and_data_set_join_the_table(monkeypatch, blobs):
@@ -123,6 +231,8 @@ def test_ones_own_metric_and_data_set_join_the_table(monkeypatch, blobs):
     monkeypatch.setitem(ex.METRICS, "agrees", lambda e: (e.labels[e.indices] == e.predicted[:, None]).mean(1))
     study = ex.Study("blobs", QUICK.but(explainers=["knn"], select="supporters"))
     assert study.table().query("metric == 'agrees'")[["dataset", "value"]].to_numpy().tolist() == [["blobs", 1]] * 3
+    monkeypatch.setitem(ex.METRICS, "relevance", lambda e: 7)
+    assert list(study.table().query("metric == 'relevance'")["value"]) == [7] * 3
     monkeypatch.setitem(ex.METRICS, "agrees", lambda e: e.scores)
     with pytest.raises(ex.InputError, match="'agrees' must give one finite number"):
         study.table()

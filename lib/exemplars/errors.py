@@ -39,15 +39,16 @@ def as_list(value: Any, what: str, kind: type = float, empty: bool = False) -> l
     """A list from a list, from one value, or from text such as '[2, 5]' or 'if,rif', as plain papermill passes it."""
     if isinstance(value, str):
         words = (word.strip(" '\"") for word in value.strip().removeprefix("[").removesuffix("]").split(","))
-        value = [word if kind is str else _number(word) for word in words if word]
+        value = [word for word in words if word]
     items = list(value) if hasattr(value, "__iter__") else [value]
     if not items and not empty:
         raise InputError(f"{what} is empty.")
-    return items
+    return items if kind is str else [as_number(item) for item in items]
 
 
-def _number(word: str) -> Any:
+def as_number(value: Any) -> Any:
+    """The number that a text spells, such as the 1e-3 that YAML leaves as text. Anything else comes back as it is."""
     try:
-        return literal_eval(word)
+        return literal_eval(value) if isinstance(value, str) else value
     except (ValueError, SyntaxError):
-        return word  # for the caller's check to refuse by name
+        return value  # for the caller's check to refuse by name

@@ -10,8 +10,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
@@ -21,15 +20,13 @@ from exemplars.errors import InputError
 
 T = TypeVar("T")
 VARIABLE = "EXEMPLARS_PLUGINS"  # the loaded files, which is how they reach a notebook's kernel
-_REGISTRIES = ("EXPLAINERS", "METRICS", "DATASETS")
 _NAME = re.compile(r"\w[\w .+=()-]{0,59}")  # fit for a file name, and for a list typed with commas
 
 
 @dataclass
 class _Plugin:
     source: bytes
-    version: str = ""  # empty while the file runs
-    entries: list[tuple[dict, str, Any]] = field(default_factory=list)  # registry, name, value
+    entries: list[tuple[dict, str]] = field(default_factory=list)  # registry and name; none while it runs
 
 
 _loaded: dict[str, _Plugin] = {}
@@ -37,12 +34,13 @@ _lock = RLock()
 
 
 def load(path: str | Path) -> None:
-    """Run a plugin file. Loading it again after an edit replaces what it added."""
+    """Run a plugin file. Loading it again runs it again, and replaces what it added."""
     file = Path(path).expanduser().resolve()
     try:
         source = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the plugin {path}: {error.strerror}.") from error
+    _hold({other: code for other, code in _sources().items() if other != str(file)})
     _hold(_sources() | {str(file): source})
 
 
@@ -50,7 +48,7 @@ def ensure() -> None:
     """Load the files that the environment variable EXEMPLARS_PLUGINS names, if they are not loaded yet."""
     with _lock:
         for path in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
-            if path not in _loaded and all(plugin.version for plugin in _loaded.values()):
+            if path not in _loaded and all(plugin.entries for plugin in _loaded.values()):
                 load(path)
 
 
@@ -63,16 +61,7 @@ def added(registry: Mapping[str, Any]) -> list[str]:
     """The names that plugins put in this registry."""
     ensure()
     entries = (entry for plugin in _loaded.values() for entry in plugin.entries)
-    return [name for home, name, _ in entries if home is registry and name in registry]
-
-
-def version(obj: Any) -> str | None:
-    """A hash of the plugin that defined this class, function or partial. None if no plugin did."""
-    for plugin in _loaded.values():
-        registered = isinstance(obj, partial) and any(obj is value for _, _, value in plugin.entries)
-        if registered or getattr(obj, "__module__", None) == _module_name(plugin.source):
-            return plugin.version
-    return None
+    return [name for home, name in entries if home is registry and name in registry]
 
 
 def carried(function: Callable[..., T]) -> Callable[..., T]:
@@ -94,7 +83,7 @@ def _hold(sources: dict[str, bytes]) -> None:
     """Make these the loaded plugins. Those that are loaded already do not run again."""
     with _lock:
         for path in dict(_sources().items() - sources.items()):
-            for registry, name, _ in _loaded.pop(path).entries:
+            for registry, name in _loaded.pop(path).entries:
                 registry.pop(name, None)
         for path in [path for path in sources if path not in _loaded]:
             _install(path, sources[path])
@@ -102,7 +91,11 @@ def _hold(sources: dict[str, bytes]) -> None:
 
 
 def _install(path: str, source: bytes) -> None:
-    registries = [getattr(import_module("exemplars"), name) for name in _REGISTRIES]
+    from exemplars.datasets import DATASETS  # here, so that the command line starts without torch
+    from exemplars.explainers import EXPLAINERS
+    from exemplars.metrics.explanations import METRICS
+
+    registries: list[dict] = [EXPLAINERS, METRICS, DATASETS]
     before = [dict(registry.items()) for registry in registries]
     plugin = _loaded[path] = _Plugin(source)
     try:
@@ -111,7 +104,7 @@ def _install(path: str, source: bytes) -> None:
             for name, value in registry.items():
                 if name not in old or old[name] is not value:
                     _check(path, name, value, taken=name in old)
-                    plugin.entries.append((registry, name, value))
+                    plugin.entries.append((registry, name))
         if not plugin.entries:
             raise InputError(f'{path} adds nothing. End it with a line such as ex.EXPLAINERS["mine"] = Mine.')
     except BaseException:
@@ -120,11 +113,10 @@ def _install(path: str, source: bytes) -> None:
             registry.clear()
             registry.update(old)
         raise
-    plugin.version = _hash(source + "".join(_helpers(Path(path).parent)).encode())
 
 
 def _execute(path: str, source: bytes) -> None:
-    module = ModuleType(_module_name(source))
+    module = ModuleType(f"plugin_{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__ = path
     sys.path.extend({str(Path(path).parent)} - set(sys.path))
     # Dataclasses look their module up while it runs. Afterwards it goes, so that joblib sends its classes by value.
@@ -145,26 +137,3 @@ def _check(path: str, name: Any, value: Any, taken: bool) -> None:
         raise InputError(f"{path}: {name!r} cannot be a name. Use up to 60 letters, digits, spaces and _ . + = ( ) -")
     if not callable(value):
         raise InputError(f"{path}: {name!r} must be a class or a function, not {type(value).__name__}.")
-
-
-def _helpers(folder: Path) -> list[str]:
-    """The hashes of the modules that were imported from beside a plugin, which count as part of it."""
-    found = []
-    for name, module in sorted(sys.modules.copy().items()):
-        file, top = getattr(module, "__dict__", {}).get("__file__") or "", str(folder / name.partition(".")[0])
-        if name != "__main__" and (file == f"{top}.py" or file.startswith(top + os.sep)):
-            found.append(_as_imported(module))
-    return found
-
-
-@cache
-def _as_imported(module: ModuleType) -> str:
-    return _hash(Path(str(module.__file__)).read_bytes())
-
-
-def _module_name(source: bytes) -> str:
-    return f"plugin_{_hash(source)}"
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]

@@ -1,6 +1,6 @@
 """Frozen encoders: from pictures, messages and table rows to vectors."""
 
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 
 from exemplars.datasets.pictures import Scaled, picture
 from exemplars.encoders import hub
-from exemplars.encoders.hub import local_version as local_version
+from exemplars.encoders.tables import table_encoder as table_encoder
 from exemplars.paths import bundled
 from exemplars.support.arrays import blocks, fingerprint
 from exemplars.support.cache import cached_arrays
@@ -18,7 +18,6 @@ from exemplars.support.progress import progress
 IMAGE_ENCODER = "microsoft/resnet-50"
 TEXT_ENCODER = "google-bert/bert-base-uncased"
 TEXT_LAYER = 4
-MAX_CATEGORIES = 50  # the most features that the table encoder makes of one column
 _BATCH = 16
 _CHUNK = 256  # items per cache entry, so that an interrupted run resumes
 
@@ -34,10 +33,10 @@ def embed(encoder: str, layer: int | None, device: str, recompute: bool, items: 
             return {"x": encode_images(part, encoder, device)}
         return {"x": encode_texts(part, encoder, layer, device)}
 
-    source = (encoder, hub.local_version(encoder), layer, device)
+    source = (encoder, hub.version(encoder), layer, device)
     chunks = progress(blocks(len(items), _CHUNK), f"Encoding with {encoder}")
     return np.concatenate(
-        [cached_arrays("embeddings", (source, keys[c]), partial(compute, items[c]), (embed,))["x"] for c in chunks]
+        [cached_arrays("embeddings", (source, keys[c]), partial(compute, items[c]))["x"] for c in chunks]
     )
 
 
@@ -55,22 +54,6 @@ def encode_texts(texts: Any, encoder: str = TEXT_ENCODER, layer: int = TEXT_LAYE
     return np.concatenate(parts)[np.argsort(by_length)]
 
 
-def table_encoder(train: pd.DataFrame) -> Any:
-    """A scikit-learn transformer fitted on `train`: numbers are imputed and scaled, categories one-hot encoded."""
-    from sklearn.compose import make_column_transformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-    numeric = list(train.select_dtypes("number"))
-    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    one_hot = OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False)
-    return make_column_transformer(
-        (make_pipeline(imputer, StandardScaler()), numeric),
-        (one_hot, [name for name in train if name not in numeric]),
-    ).fit(train)
-
-
 def item_keys(items: Any) -> np.ndarray:
     """A fingerprint of each picture's or text's content."""
     return np.array([fingerprint(_content(item)) for item in items], dtype=np.uint64)
@@ -86,9 +69,15 @@ def bundled_embeddings(keys: np.ndarray, encoder: str, layer: int | None) -> np.
     """The shipped embeddings of the items with these keys, or None unless all of them are there."""
     if not bundled_file(encoder, layer).exists():
         return None
-    with np.load(bundled_file(encoder, layer)) as file:
-        rows = pd.Index(file["keys"]).get_indexer(keys)
-        return file["embeddings"][rows].astype(np.float32) if (rows >= 0).all() else None
+    known, vectors = _shipped(bundled_file(encoder, layer))
+    rows = known.get_indexer(keys)
+    return vectors[rows] if (rows >= 0).all() else None
+
+
+@lru_cache(maxsize=4)
+def _shipped(path: Path) -> tuple[pd.Index, np.ndarray]:
+    with np.load(path) as file:
+        return pd.Index(file["keys"]), file["embeddings"].astype(np.float32)
 
 
 def _content(item: Path | Scaled | str | np.ndarray) -> bytes:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -88,28 +88,43 @@ class Encoder:
 
 def load(name: str, what: str, device: str) -> Encoder:
     """The encoder of "pictures" or of "texts" that has this hub name, or is in this folder."""
-    return _load(name, what, device, tuple(local_version(name)))
+    return _load(name, what, device, version(name))
 
 
-def local_version(encoder: str) -> list[tuple[str, int, int]]:
-    """The sizes of the files of an encoder kept in a folder, and when they last changed. Empty for a hub name."""
-    files = sorted(file for file in Path(encoder).expanduser().glob("*") if file.is_file())
-    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+def version(name: str) -> str | tuple:
+    """What tells an encoder from its earlier weights: its commit on the hub, or the state of its folder's files."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        return _commit(name)
+    files = ((file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file())
+    return tuple((file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in files)
+
+
+@cache
+def _commit(name: str) -> str:
+    """The hub's latest commit, or offline that of the last download, which names the folder that holds its files."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except Exception as error:  # each hub failure has an error of its own
+        raise InputError(f"The encoder {name!r} is no folder, and could not be loaded from the hub: {error}") from error
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, what: str, device: str, files: tuple) -> Encoder:
+def _load(name: str, what: str, device: str, state: str | tuple) -> Encoder:
     import torch
     import transformers
 
-    source = str(Path(name).expanduser()) if files else name
+    source = str(Path(name).expanduser()) if isinstance(state, tuple) else name
+    options: dict[str, Any] = {"revision": "main" if isinstance(state, tuple) else state, "trust_remote_code": False}
     try:
         with _quiet_loading():
             model, report = transformers.AutoModel.from_pretrained(
-                source, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                source, dtype=torch.float32, output_loading_info=True, **options
             )
             kind = transformers.AutoTokenizer if what == "texts" else transformers.AutoImageProcessor
-            prepare = kind.from_pretrained(source, trust_remote_code=False)
+            prepare = kind.from_pretrained(source, **options)
     except ImportError as error:
         raise InputError(
             f"The encoder {name!r} needs a package that is not installed. For timm/… names, "

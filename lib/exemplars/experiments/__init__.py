@@ -1,1 +1,1 @@
-"""Whole experiments, from a data set's name to a tidy table. Only this package knows about the cache."""
+"""Whole experiments, from a data set or a model to a tidy table. `study.py` is the place to start."""

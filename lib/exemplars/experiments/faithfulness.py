@@ -1,12 +1,14 @@
 """Do the examples matter to the prediction? Found out by retraining without them."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from exemplars import metrics
+from exemplars.advice import LEAST_CEILING, TOO_NOISY
 from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
 from exemplars.metrics.explanations import Row
@@ -27,32 +29,39 @@ def margin_drops(trained: Trained, x: Any, indices: Any) -> np.ndarray:
 def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
     """Each explainer's `margin_drop` at the largest N, and its linear datamodeling score, `lds`.
 
-    Where training is random, the "model" has a `margin_spread`: the standard deviation of a margin between
-    retrainings with nothing removed. A smaller drop on one explanandum cannot be told from noise.
+    Where training is random, the "model" has two more. `margin_spread` is the standard deviation of a margin between
+    retrainings with nothing removed: a smaller drop on one explanandum cannot be told from noise. `lds_ceiling` is the
+    most that any explainer could score, from a second retraining on each subset.
     """
-    settings = study.settings
-    n, count = max(settings.sizes), settings.retrained
+    settings, n = study.settings, max(study.settings.sizes)
+    some = study.sample(settings.retrained)
 
-    def held_out_margins() -> dict[str, np.ndarray]:
+    def margins(what: str, keep: Callable[[], np.ndarray]) -> np.ndarray:
+        """Shaped (explananda, rows of `keep`)."""
         jobs: dict[str, Any] = {"n_jobs": settings.n_jobs, "scheduler": settings.scheduler}
-        return {"margins": retrained_margins(study.trained, study.held_out_subsets(), study.x, **jobs).T}
+        return study.arrays(what, (), lambda: {what: retrained_margins(study.trained, keep(), study.x, **jobs).T})[what]
+
+    def held_out() -> list[np.ndarray]:
+        times = 1 if study.convex else 2
+        return np.hsplit(margins("held-out", lambda: np.tile(study.held_out_subsets(), (times, 1))), times)
 
     def drop_rows(name: str) -> Iterator[Row]:
-        supporters = study.top(name, n, "supporters").indices[:count]
-        yield name, n, "margin_drop", metrics.mean_estimate(margin_drops(study.trained, study.x[:count], supporters))
+        supporters = study.top(name, n, "supporters").indices[some]
+        yield name, n, "margin_drop", metrics.mean_estimate(margin_drops(study.trained, study.x[some], supporters))
 
     def lds_rows(name: str) -> Iterator[Row]:
-        actual = study.arrays("held-out", (settings.subsets, settings.fraction), held_out_margins)["margins"]
-        yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), actual))
+        yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), held_out()[0]))
 
-    def repeats() -> dict[str, np.ndarray]:
-        return {"margins": retrained_margins(study.trained, np.ones((_REPEATS, len(study.y_train))), study.x)}
-
-    tables = [study.per_explainer("margin-drop", (count,), drop_rows)]
+    tables = [study.per_explainer("margin-drop", (), drop_rows)]
     tables += [study.per_explainer("lds", (), lds_rows)] if lds else []
     if not study.convex:
-        spread = metrics.mean_estimate(study.arrays("repeats", (), repeats)["margins"][:, :count].std(0, ddof=1))
-        tables.append(tidy([("model", 0, "margin_spread", spread)], study.data.name, settings.seed))
+        repeats = margins("repeats", lambda: np.ones((_REPEATS, len(study.y_train))))
+        noise: list[Row] = [("model", 0, "margin_spread", metrics.mean_estimate(repeats[some].std(1, ddof=1)))]
+        if lds:
+            noise.append(("model", 0, "lds_ceiling", ceiling := metrics.lds_ceiling(*held_out())))
+            if ceiling.value < LEAST_CEILING:
+                warnings.warn(TOO_NOISY, stacklevel=2)
+        tables.append(tidy(noise, study.data.name, settings.seed))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -60,12 +69,3 @@ def at_largest_n(study: Study, margin_drop: bool = True) -> pd.DataFrame:
     """A study's metrics at its largest N, by default with `margin_drop` among them."""
     table = pd.concat([study.table(), faithfulness(study, lds=False)]) if margin_drop else study.table()
     return table[table["n"] == max(study.settings.sizes)]
-
-
-def dial_path(study: Study, dials: Sequence[float]) -> pd.DataFrame:
-    """The metrics of `local` at the largest N, with a row for each setting of its dial."""
-    rows = []
-    for dial in dials:
-        values = at_largest_n(study.varied(dial=dial, explainers=["local"])).set_index("metric")["value"]
-        rows.append({"dataset": study.data.name, "dial": dial, **values})
-    return pd.DataFrame(rows)

@@ -1,4 +1,4 @@
-"""A study of a model that someone else trained."""
+"""What `Study.from_model` explains: a model that someone else trained."""
 
 from typing import Any
 
@@ -8,21 +8,18 @@ import pandas as pd
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.features import Features
-from exemplars.experiments.settings import Settings
-from exemplars.experiments.study import Study
-from exemplars.explainers import EXPLAINERS
 from exemplars.models import Trained
 from exemplars.support.arrays import as_array
 from exemplars.support.cache import digest
 
 
-class ModelStudy(Study):
-    """Made by `Study.from_model`. Its data set is the training rows followed by the test rows."""
+class OwnModel:
+    """It stands where a `Head` does. Its data set is the training rows followed by the test rows."""
 
-    def __init__(self, trained: Trained, x_test: Any, y_test: Any, settings: Settings, name: str) -> None:
+    def __init__(self, trained: Trained, x_test: Any, y_test: Any, name: str, version: Any) -> None:
         if not isinstance(trained, Trained):
             raise InputError(f"from_model takes the result of wrap or fit, not {type(trained).__name__}.")
-        self.trained, self.l2, self.convex, self._given = trained, trained.l2, trained.convex, (x_test, y_test)
+        self.trained, self.l2, self.convex = trained, trained.l2, trained.refit is None
         self._test = trained.inputs(x_test)
         parts, count = (trained.x, self._test), len(trained.y)
         vectors = np.concatenate([as_array(trained.embed(part)) for part in parts])
@@ -32,32 +29,25 @@ class ModelStudy(Study):
         split = np.arange(count), np.arange(count, len(labels))
         classes, (kind, items) = tuple(map(str, trained.classes)), _shown(trained, x_test, self._test, vectors)
         origins = np.concatenate([np.asarray(part, dtype=object) for part in names])
-        self._begin(Dataset(name, kind, items, labels, classes, origins, *split), settings)
-        left_out = [e for e in vars(settings)["filled"].get("explainers", ()) if not _serves(e, trained)]
-        self.explainers = [e for e in self.explainers if e not in left_out]
-        notes = (f"Left out, since they cannot serve this model: {', '.join(left_out)}.",) if left_out else ()
-        self.features = Features(vectors, lambda x: as_array(trained.embed(trained.inputs(x))), notes)
-        self._outcome = {
+        self.data = Dataset(name, kind, items, labels, classes, origins, *split)
+        self.features = Features(vectors, lambda x: as_array(trained.embed(trained.inputs(x))))
+        self.outcome = {
             "losses": trained.losses(),
             "predictions": np.concatenate([as_array(trained.predicted(part)) for part in parts]),
             "margins": np.concatenate([trained.margins(part) for part in parts]),
         }
-        self._model_key = digest(trained.identity(self._test), vectors, self._outcome)
+        # The version stands for the user's code. All else that results depend on is known by its content.
+        layers = [parameter.requires_grad for parameter in trained.module.parameters()]
+        content = vectors, labels, self.outcome, layers, trained.weights, trained.l2, trained.checkpoints
+        self.key = None if version is None else digest(version, content)
+        self.memory: dict[tuple, Any] = {}  # the results of its studies
 
     def inputs(self, rows: Any) -> Any:
-        rows, count = np.atleast_1d(rows), len(self.y_train)
+        """What the model takes for the rows at these positions of the data set."""
+        rows, count = np.atleast_1d(rows), len(self.trained.y)
         if (rows < count).any() and (rows >= count).any():
             raise InputError("Ask about training rows and test rows of your own model separately.")
         return self.trained.x[rows] if rows[0] < count else self._test[rows - count]
-
-    def _remade(self, data: Dataset | None, settings: Settings) -> Study:
-        if data is not None:
-            raise InputError("A study of your own model cannot change its data. Train on the new data, and wrap that.")
-        return ModelStudy(self.trained, *self._given, settings, self.data.name)
-
-
-def _serves(name: str, trained: Trained) -> bool:
-    return getattr(EXPLAINERS[name], "serves", lambda _: True)(trained)
 
 
 def _positions(y: Any, classes: np.ndarray, count: int) -> np.ndarray:

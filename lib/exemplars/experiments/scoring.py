@@ -15,7 +15,10 @@ from exemplars.models import Trained
 from exemplars.support.arrays import as_array
 
 COLUMNS = ["dataset", "seed", "explainer", "n", "metric", "value", "low", "high"]
-_DIAGNOSTICS = "outlier_share top_popularity sign_agreement outlier_gain rule_accuracy untouched_unchanged"
+_DIAGNOSTICS = (
+    "outlier_share top_popularity sign_agreement outlier_gain rule_accuracy untouched_unchanged "
+    "easy_share ambiguous_gain clear_gain ll_contrast ps_contrast"
+)
 
 
 def evaluate(

@@ -1,16 +1,15 @@
 """Everything that a notebook's parameters can change about an experiment."""
 
 from collections.abc import Mapping
-from dataclasses import InitVar, dataclass, fields, replace
-from inspect import signature
+from dataclasses import InitVar, dataclass, field, fields, replace
 from typing import Any, Self
 
 from exemplars import encoders, plugins
 from exemplars.backends import BACKENDS
 from exemplars.datasets.rules import LABELS
-from exemplars.errors import InputError, check_choice, check_count, check_number
-from exemplars.errors import as_list as as_list
-from exemplars.experiments.protocols import PROTOCOLS
+from exemplars.errors import InputError, as_list, as_number, check_choice, check_count, check_number
+from exemplars.experiments import options
+from exemplars.experiments.protocols import PROTOCOLS, lissa_damping
 from exemplars.explainers import EXPLAINERS
 from exemplars.explainers.datamodels import FRACTION
 from exemplars.explainers.local import DIAL
@@ -27,11 +26,6 @@ _OPTIONAL |= {"damping": (1e-12, 1e12)}
 _CHOICES = {"select": SELECTIONS, "variant": VARIANTS, "rule2": LABELS, "backend": BACKENDS}
 _CHOICES |= {"training": TRAININGS, "tracin_layers": ("last", "all"), "divisor": (*DIVISORS, "by_kind")}
 _UNSET: Any = None  # the protocol decides
-
-
-def is_ours(explainer: Any) -> bool:
-    """Whether an entry of `EXPLAINERS` comes with this library."""
-    return getattr(explainer, "__module__", "").startswith("exemplars.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +66,7 @@ class Settings:
     max_overlap: float | None = None
     damping: float | None = _UNSET
     divisor: str = _UNSET
+    explainer_options: Any = field(default=None, hash=False)  # those that explainers declare in `takes`, by name
     filled: InitVar[Mapping[str, Any]] = _UNSET  # what was left unset, so that a copy can change protocol
 
     def __post_init__(self, filled: Mapping[str, Any] | None) -> None:
@@ -80,6 +75,7 @@ class Settings:
         usual = PROTOCOLS[check_choice(self.protocol, PROTOCOLS, "protocol")]
         usual = usual | {"explainers": (*usual["explainers"], *plugins.added(EXPLAINERS))}
         s = vars(self) | {name: value for name, value in usual.items() if name in unset}
+        s |= {name: as_number(s[name]) for name in (*_LEAST, *_RANGES, *_OPTIONAL)}
         s["sizes"] = tuple(sorted({check_count(n, "Each of sizes") for n in as_list(s["sizes"], "sizes")}))
         names = as_list(s["explainers"], "explainers", str)
         s["explainers"] = tuple(dict.fromkeys(check_choice(name, EXPLAINERS, "explainer") for name in names))
@@ -90,43 +86,38 @@ class Settings:
         for name in ("small", "recompute_embeddings", "all_layers"):
             if s[name] not in (True, False):
                 raise InputError(f"{name} must be True or False, not {s[name]!r}.")
-        check_device(self.device)
+        if "damping" in unset and s["damping"]:
+            s["damping"] = lissa_damping(s["l2"])
+        s["device"] = str(check_device(self.device))
+        s["explainer_options"] = dict(self.explainer_options or {})
+        for name in s["explainer_options"]:
+            check_choice(name, _own_options(), "option of an explainer")
         s |= {name: min(s[name], most) for name, most in _SMALL.items() if self.small}
         vars(self).update(s, filled={name: s[name] for name in usual if name in unset})
 
     @classmethod
     def pick(cls, variables: Mapping[str, Any]) -> Self:
         """The settings among these variables."""
-        return cls(**{field.name: variables[field.name] for field in fields(cls) if field.name in variables})
+        return cls().but(**{name: variables[name] for name in parameters() if name in variables})
 
     def but(self, **changes: Any) -> Self:
         """A copy with some settings changed. A change of protocol changes all that was left to the protocol."""
         for name in changes:
-            check_choice(name, [field.name for field in fields(self)], "setting")
+            check_choice(name, parameters(), "setting")
+        if own := {name: changes.pop(name) for name in _own_options() if name in changes}:
+            changes["explainer_options"] = self.explainer_options | own
         return replace(self, filled={k: v for k, v in vars(self)["filled"].items() if k not in changes}, **changes)
 
+    def flat(self) -> dict[str, Any]:
+        """The value of every setting, and of each explainer's option that was given."""
+        return {name: getattr(self, name) for name in _DEFAULTS} | self.explainer_options
+
     def options(self, name: str) -> dict[str, Any]:
-        """The arguments of an explainer. A class from elsewhere lists the settings that it wants in `takes`."""
-        kind = EXPLAINERS[name]
-        exact: dict[str, Any] = {
-            "backend": "gauss_newton" if self.two_layers and self.backend != "captum" else self.backend
-        }
-        exact |= {"damping": self.damping}
-        if not is_ours(kind):
-            first_release = [field.name for field in fields(self)][:24]  # which went to any argument of their name
-            takes = getattr(kind, "takes", set(first_release) & set(signature(kind).parameters))
-            return {key: vars(self)[check_choice(key, vars(self), "setting")] for key in as_list(takes, "", str, True)}
-        return {
-            "if": exact,
-            "rif": exact | {"variant": self.variant},
-            "rif_loss": exact | {"divisor": self.divisor},
-            "tracin_p": {"backend": self.backend},
-            "tracin": {"backend": self.backend, "layers": "last" if self.tracin_layers == "last" else None},
-            "dm": {key: vars(self)[key] for key in ("subsets", "fraction", "seed", "n_jobs", "scheduler")},
-            "random": {"seed": self.seed},
-            "local": exact | {key: vars(self)[key] for key in ("dial", "min_relevance", "max_overlap", "select")},
-            "if_knn": exact,
-        }.get(name, {})
+        """The arguments of an explainer: the settings that its constructor names."""
+        chosen = options.arguments(EXPLAINERS[name], self.flat())
+        if self.two_layers and "damping" in chosen and self.backend != "captum":
+            chosen["backend"] = "gauss_newton"
+        return chosen | ({"layers": None} if chosen.get("layers") == "all" else {})
 
     @property
     def two_layers(self) -> bool:
@@ -137,3 +128,17 @@ class Settings:
     def middle_size(self) -> int:
         """The N of figures that show one size."""
         return self.sizes[len(self.sizes) // 2]
+
+
+_DEFAULTS = {setting.name: setting.default for setting in fields(Settings) if setting.name != "explainer_options"}
+
+
+def parameters() -> dict[str, Any]:
+    """All that `-p` can set, with the defaults: the settings, and the options that explainers declare."""
+    plugins.ensure()
+    return _DEFAULTS | _own_options()
+
+
+def _own_options() -> dict[str, Any]:
+    declared = (option for kind in EXPLAINERS.values() for option in options.declared(kind).items())
+    return {name: default for name, default in declared if name not in _DEFAULTS}

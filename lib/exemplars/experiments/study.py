@@ -1,71 +1,82 @@
 """One data set, one trained model, and what each explainer says about it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import cached_property, partial
 from typing import Any, Self
-from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
 
-from exemplars import datasets, metrics, plugins
+from exemplars import metrics
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError, as_list
-from exemplars.experiments.features import features
+from exemplars.experiments import options
+from exemplars.experiments.head import Head
+from exemplars.experiments.own_model import OwnModel
 from exemplars.experiments.scoring import checked_scores, tidy
-from exemplars.experiments.settings import Settings, is_ours
+from exemplars.experiments.settings import Settings
+from exemplars.experiments.what_if import what_if
 from exemplars.explainers import EXPLAINERS, Explainer
 from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise, top_n
-from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, listing, measure, measure_rule
-from exemplars.models import Trained, fit, random_subsets
+from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, measure, measure_rule
+from exemplars.models import Trained, random_subsets
 from exemplars.support.cache import Arrays, cached_arrays, cached_table, digest
 
-_HELD_OUT_SUBSETS, _SMALL_ROWS, _KEPT = 200, 500, 20
-_MODELS: WeakValueDictionary[str, Trained] = WeakValueDictionary()  # studies of one model share it
+_HELD_OUT_SUBSETS, _KEPT = 200, 20
+_NO_EFFECT = {"explainers", "n_jobs", "scheduler"}  # the only settings that a cache key leaves out
+_AFTER_TRAINING = _NO_EFFECT | {"sizes", "select", "explananda", "retrained", "backend", "variant", "dial", "damping"}
+
+
+class NamedTop(TopN):
+    """`indices` are positions among the training rows, and `names` are those rows as the data set names them."""
+
+    names: np.ndarray
 
 
 class Study:
     """A data set (a name, or a Dataset) under some settings. Results are computed when asked for, and cached."""
 
-    def __init__(self, data: str | Dataset, settings: Settings | None = None) -> None:
-        self._source, s = data, settings or Settings()
-        data = data if isinstance(data, Dataset) else datasets.load(data, s.seed, s.data_path, s.breakers, s.rule2)
-        data = data.shrunk(_SMALL_ROWS) if s.small else data
-        self._begin(data, s)
-        self.features, self.l2 = features(data, s), s.l2 or data.l2
-        weights = np.where(np.asarray(data.meets_rule), s.rule_weight, 1)[data.train] if data.planted else None
-        self._fit: dict[str, Any] = {"l2": self.l2, "hidden": s.hidden, "weights": weights, "seed": s.seed}
-        self._fit |= {"training": s.training, "lr": s.lr, "device": s.device}
-        self._fit["layers"] = "all" if s.two_layers else "last"
-        self.convex = not s.two_layers  # retraining has one right answer
-        self._model_key = digest(self.features.x, data.labels, data.train, self._fit)
-
-    def _begin(self, data: Dataset, settings: Settings) -> None:
-        check_size(max(settings.sizes), len(data.train))
-        self.data, self.settings, self.y_train = data, settings, data.labels[data.train]
-        self.explainers, self.on_rule = list(settings.explainers), False
-        self.rows, self._pool = data.test[: settings.explananda], len(data.test)  # positions in the data set
-        self._live: dict[str, Explainer] = {}
-        self._added: dict[str, np.ndarray] = {}
+    def __init__(self, data: str | Dataset | Head | OwnModel, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self._model = model = data if isinstance(data, Head | OwnModel) else Head(data, settings)
+        self.data, self.features, self.l2 = model.data, model.features, model.l2
+        self.convex = model.convex  # retraining has one right answer
+        self.y_train = self.data.labels[self.data.train]
+        check_size(max(settings.sizes), len(self.y_train))
+        defaults = vars(settings)["filled"].get("explainers", ()) if isinstance(model, OwnModel) else ()
+        self._left_out = [name for name in defaults if not options.serves(EXPLAINERS[name], model.trained)]
+        self.explainers = [name for name in settings.explainers if name not in self._left_out]
+        self._pool, self.on_rule = self.data.test, False  # the rows that the explananda are drawn from
+        self.rows = self._pool[self._sample(len(self._pool), settings.explananda)]  # positions in the data set
         self._control: Study | None = None  # of the test rows that do not meet the rule
-        self._summaries: dict[str, Arrays] = {}
+        self._added: dict[str, np.ndarray] = {}
+        self._live: dict[tuple, Explainer] = {}
+        self._memory: dict[tuple, Any] = {}  # the results of added scores, and of explainers that have no version
 
     @staticmethod
     def from_model(
-        trained: Trained, x_test: Any, y_test: Any = None, settings: Settings | None = None, name: str = "own"
+        trained: Trained,
+        x_test: Any,
+        y_test: Any = None,
+        settings: Settings | None = None,
+        name: str = "own",
+        *,
+        version: str | None = None,
     ) -> "Study":
-        """A study of the result of `wrap` or `fit`, which explains the rows of `x_test`."""
-        from exemplars.experiments.own_model import ModelStudy
+        """A study of the result of `wrap` or `fit`, which explains the rows of `x_test`.
 
-        return ModelStudy(trained, x_test, y_test, settings or Settings(), name)
+        Its results stay in memory. With a `version`, which you change with your code, they are cached on disk too.
+        """
+        return Study(OwnModel(trained, x_test, y_test, name, version), settings)
 
     def explaining(self, rows: Any, most: int | None = None) -> Self:
-        """The same model, explaining the rows at these positions of the data set, or the first `most` of them."""
+        """The same model, explaining the rows at these positions of the data set, or a sample of `most` of them."""
         other, rows, count = copy(self), np.atleast_1d(rows), len(self.data.labels)
         if rows.ndim != 1 or rows.dtype.kind not in "iu" or not len(rows) or rows.min() < 0 or rows.max() >= count:
             raise InputError(f"rows must be positions in the data set, from 0 to {count - 1}.")
-        other.rows, other._pool, other.on_rule, other._added, other._summaries = rows[:most], len(rows), False, {}, {}
+        other.rows, other._pool = rows[self._sample(len(rows), most or len(rows))], rows.copy()
+        other.on_rule, other._added = False, {}
         other.explainers = [name for name in self.explainers if name not in self._added]
         return other
 
@@ -79,34 +90,42 @@ class Study:
         other._control = self.explaining(test[~meets[test]], self.settings.explananda) if (~meets[test]).any() else None
         return other
 
-    def varied(self, data: Dataset | None = None, **settings: Any) -> "Study":
+    def varied(self, data: Dataset | None = None, **changes: Any) -> "Study":
         """The same study of other data, or with other settings. A named data set is loaded again, so split anew."""
-        other = self._remade(data, self.settings.but(**settings))
-        return other.for_rule() if self.on_rule else other
+        model, settings = self._model, self.settings.but(**changes)
+        if isinstance(model, Head) and (data or changes.keys() - _AFTER_TRAINING):
+            model = Head(data or model.source, settings)
+        elif data:
+            raise InputError("A study of your own model cannot change its data. Train on the new data, and wrap that.")
+        other = Study(model, settings)
+        if self.on_rule:
+            other = other.for_rule()
+        elif self._pool is not self.data.test:  # the explananda were chosen
+            if not np.array_equal(other.data.origins, self.data.origins):
+                raise InputError("The varied data has other rows. Vary the study first, and then call `explaining`.")
+            other = other.explaining(self.rows)
+        if model is self._model and "explainers" not in changes and np.array_equal(other.rows, self.rows):
+            other._added, other.explainers = dict(self._added), list(self.explainers)
+        return other
 
     def add(self, name: str, scores: Any) -> None:
         """Put a score matrix from elsewhere, shaped (explananda, training examples), beside the explainers."""
         if name in EXPLAINERS:
             raise InputError(f"{name!r} is one of our explainers. Give your scores another name.")
         self._added[name] = checked_scores(scores, len(self.rows), len(self.y_train))
-        self._summaries.pop(name, None)
+        self._memory = {slot: result for slot, result in self._memory.items() if slot[0] != name}
         self.explainers = list(dict.fromkeys([*self.explainers, name]))
-
-    @cached_property
-    def trained(self) -> Trained:
-        """The head, trained on `x_train` and `y_train`."""
-        model = _MODELS.get(self._model_key) or fit(self.x_train, self.y_train, **self._fit)
-        return _MODELS.setdefault(self._model_key, model)
 
     @cached_property
     def x_train(self) -> Any:
         """What the model takes for the training examples."""
         return self.inputs(self.data.train)
 
+    trained = property(lambda self: self._model.trained, doc="The model, trained on `x_train` and `y_train`.")
     x = property(lambda self: self.inputs(self.rows), doc="What the model takes for the explananda.")
-    losses = property(lambda self: self._outcome["losses"], doc="Each training example's loss.")
-    predictions = property(lambda self: self._outcome["predictions"], doc="The predicted class of every row.")
-    margins = property(lambda self: self._outcome["margins"], doc="The log-odds of every row's predicted class.")
+    losses = property(lambda self: self._model.outcome["losses"], doc="Each training example's loss.")
+    predictions = property(lambda self: self._model.outcome["predictions"], doc="The predicted class of every row.")
+    margins = property(lambda self: self._model.outcome["margins"], doc="The log-odds of every row's predicted class.")
 
     @property
     def accuracy(self) -> float:
@@ -117,35 +136,47 @@ class Study:
     @property
     def notes(self) -> list[str]:
         """What a reader should know about how the data were read, encoded and sampled."""
-        sample = f"Explaining {len(self.rows):,} of {self._pool:,} test rows; `explananda` sets how many."
-        return [*self.data.notes, *self.features.notes, *([sample] if len(self.rows) < self._pool else [])]
+        notes = [*self.data.notes, *self.features.notes]
+        if self._left_out:
+            notes.append(f"Left out, since they cannot serve this model: {', '.join(self._left_out)}.")
+        if len(self.rows) < len(self._pool):
+            notes.append(f"Explaining {len(self.rows):,} of {len(self._pool):,} test rows; `explananda` sets how many.")
+        return notes
 
     def inputs(self, rows: Any) -> Any:
         """What the model takes for the rows at these positions of the data set."""
-        return self.features.x[rows]
+        return self._model.inputs(rows)
+
+    def sample(self, most: int) -> np.ndarray:
+        """The positions, among the explananda, of a seeded sample of them."""
+        return self._sample(len(self.rows), most)
 
     def explainer(self, name: str) -> Explainer:
         """The explainer of that name, made with its options from the settings."""
-        if name not in self._live:
-            self._live[name] = EXPLAINERS[name](self.trained, **self.options(name))
-        return self._live[name]
+        if (slot := (name, EXPLAINERS[name])) not in self._live:  # a plugin may have been loaded again
+            self._live[slot] = EXPLAINERS[name](self.trained, **self.options(name))
+        return self._live[slot]
 
     def options(self, name: str) -> dict[str, Any]:
         """The arguments that the settings give an explainer of this data set."""
-        options = self.settings.options(name)
-        if options.get("divisor") == "by_kind":
-            options["divisor"] = "error" if self.data.kind == "text" else "clipped"
-        return options
+        chosen = self.settings.options(name)
+        if chosen.get("divisor") == "by_kind":
+            chosen["divisor"] = "error" if self.data.kind == "text" else "clipped"
+        return chosen
 
-    def top(self, name: str, n: int | None = None, select: str | None = None) -> TopN:
+    def top(self, name: str, n: int | None = None, select: str | None = None) -> NamedTop:
         """An explainer's N examples for each explanandum. The defaults come from the settings."""
         n, select = self.settings.middle_size if n is None else n, select or self.settings.select
         check_size(n, len(self.y_train))
         if n <= self._kept and select in SELECTIONS:
-            return TopN(*(self._summary(name)[f"{select} {part}"] for part in TopN._fields)).first(n)
-        if name in self._added:
-            return top_n(self._added[name], n, select)
-        return self.explainer(name).top(self.x, n, select)
+            summary = self._summary(name)
+            top = NamedTop(*(summary[f"{select} {part}"][:, :n].copy() for part in TopN._fields))
+        elif name in self._added:
+            top = NamedTop(*top_n(self._added[name], n, select))
+        else:
+            top = NamedTop(*self.explainer(name).top(self.x, n, select))
+        top.names = self.data.origins[self.data.train[top.indices]]
+        return top
 
     def explained(self, name: str, n: int | None = None, select: str | None = None) -> Explanations:
         """`top`, with all that a metric needs beside it."""
@@ -154,10 +185,19 @@ class Study:
         return Explanations(*top, similarity, self.predictions[self.rows], self.y_train, self.losses)
 
     def explanations(self, n: int | None = None, explainers: Any = None, select: str | None = None) -> pd.DataFrame:
-        """A row for each example shown, with rows named as the data set names them."""
+        """A row for each example shown, with rows named as the data set names them. A score of zero is no reason."""
         names = self.explainers if explainers is None else as_list(explainers, "explainers", str)
-        tables = [listing(name, self.explained(name, n, select), self.data, self.rows) for name in names]
-        return pd.concat(tables, ignore_index=True)
+        table = pd.concat(self._listing(name, self.explained(name, n, select)) for name in names)
+        return table[table["score"] != 0].reset_index(drop=True)
+
+    def what_if(self, remove: Any = (), relabel: Mapping[Any, Any] | None = None) -> pd.DataFrame:
+        """Each explanandum's prediction and margin, before and after retraining on changed training rows.
+
+        `remove` lists rows, and `relabel` maps rows to labels, all named as `explanations` names them. Both margins
+        are those of the class predicted before. The features, and so a table's encoding, are held fixed.
+        """
+        after = what_if(self.trained, self.x, self.data, remove, dict({} if relabel is None else relabel))
+        return pd.DataFrame({"explanandum": self.data.origins[self.rows], **after}).infer_objects()
 
     def popularity(self, n: int | None = None) -> dict[str, np.ndarray]:
         """Each explainer's popularity of each training example."""
@@ -176,25 +216,25 @@ class Study:
             )
             return measure_rule(name, said(name), control, sizes, np.asarray(self.data.meets_rule)[self.data.train])
 
-        rule = self.on_rule and (self.data.meets_rule, self._control and self._control.rows)
-        table = self.per_explainer("metrics", (select, rule), ours)
+        table = self.per_explainer("metrics", (select,), ours)
         theirs = {name: function for name, function in METRICS.items() if function is not OURS.get(name)}
+        table = table[~table["metric"].isin(theirs)].reset_index(drop=True)  # theirs may replace one of ours
         rows = [row for name in self.explainers if theirs for row in measure(name, said(name), sizes, theirs)]
         return pd.concat([table, tidy(rows, self.data.name, self.settings.seed)], ignore_index=True) if rows else table
 
     def per_explainer(self, what: str, key: tuple, rows: Callable[[str], Iterable[Row]]) -> pd.DataFrame:
-        """A tidy table of `rows(name)` for every explainer, cached. `key` holds whatever else the rows depend on."""
+        """A tidy table of `rows(name)` for every explainer, cached. `what` and `key` stand for the code of `rows`."""
 
         def compute(name: str) -> pd.DataFrame:
             return tidy(rows(name), self.data.name, self.settings.seed)
 
-        key = (key, self.data.name, self.settings.sizes)
-        tables = [self._cached(cached_table, what, e, key, partial(compute, e), rows) for e in self.explainers]
+        key = (key, self._context())
+        tables = [self._cached(cached_table, what, key, partial(compute, name), name) for name in self.explainers]
         return pd.concat(tables, ignore_index=True)
 
-    def arrays(self, what: str, key: tuple, compute: Callable[[], Arrays]) -> Arrays:
-        """Arrays that depend on this model, these explananda and `key`, cached."""
-        return cached_arrays(what, (self._model_key, self.rows, key), compute)
+    def arrays(self, what: str, key: tuple, compute: Callable[[], Arrays], explainer: str | None = None) -> Arrays:
+        """The result of `compute`, cached like `per_explainer`'s. Name the `explainer` that it uses, if any."""
+        return self._cached(cached_arrays, what, (key, self._context()), compute, explainer)
 
     def held_out_subsets(self) -> np.ndarray:
         """Random subsets of the training rows that no explainer has seen."""
@@ -205,16 +245,33 @@ class Study:
         """(explananda, held-out subsets): the sum of an explainer's scores over each subset."""
         return self._summary(name)["sums"]
 
-    def _remade(self, data: Dataset | None, settings: Settings) -> "Study":
-        return type(self)(data or self._source, settings)
+    def _sample(self, count: int, most: int) -> np.ndarray:
+        """At most `most` of `count` positions, in order. Of shuffled data the first are as good as any."""
+        order = (
+            np.arange(count)
+            if getattr(self.data, "shuffled", True)
+            else np.random.default_rng([self.settings.seed, 6]).permutation(count)
+        )
+        return np.sort(order[:most])
 
-    @cached_property
-    def _outcome(self) -> Arrays:
-        def compute() -> Arrays:
-            model, x = self.trained, self.features.x
-            return {"losses": model.losses(), "predictions": model.predict(x), "margins": model.margins(x)}
-
-        return cached_arrays("model", (self._model_key,), compute, (Study,))
+    def _listing(self, name: str, said: Explanations) -> pd.DataFrame:
+        data, n, shown = self.data, said.indices.shape[1], said.indices.ravel()
+        classes = np.array(data.classes, dtype=object)
+        columns = {
+            "explainer": name,
+            "explanandum": data.origins[self.rows].repeat(n),
+            "predicted": classes[said.predicted].repeat(n),
+            "rank": np.tile(np.arange(1, n + 1), len(self.rows)),
+            "example": data.origins[data.train[shown]],
+            "label": classes[said.labels[shown]],
+            "score": said.scores.ravel(),
+            "similarity": said.similarity.ravel(),
+            "loss": said.losses[shown],
+            "outlier": said.outliers[shown],
+        }
+        if data.kind == "text":
+            columns |= {"text": data.items[data.train[shown]], "explanandum_text": data.items[self.rows].repeat(n)}
+        return pd.DataFrame(columns).infer_objects()
 
     @property
     def _kept(self) -> int:
@@ -225,16 +282,24 @@ class Study:
             scores = [self._added[name]] if name in self._added else self.explainer(name).score_blocks(self.x)
             return summarise(scores, self._kept, self.held_out_subsets())
 
-        if name not in self._summaries:
-            self._summaries[name] = self._cached(cached_arrays, "scores", name, (), compute, compute)
-        return self._summaries[name]
+        s = self.settings  # Scores are slow, so their key has only the settings that are used here.
+        return self._cached(cached_arrays, "scores", (self._kept, s.seed, s.subsets, s.fraction), compute, name)
 
-    def _cached(self, cache: Callable, what: str, name: str, key: tuple, compute: Callable, code_of: Callable) -> Any:
-        """One explainer's result. It is cached only if a key can cover that explainer's code."""
-        kind, s = None if name in self._added else EXPLAINERS[name], self.settings
-        code = kind and (kind.__qualname__ if is_ours(kind) else plugins.version(kind))
-        if not code:
-            return compute()
-        options = {key: value for key, value in self.options(name).items() if key not in ("n_jobs", "scheduler")}
-        scores = (self._model_key, self.rows, name, code, options, self._kept, s.seed, s.subsets, s.fraction)
-        return cache(what, (scores, key), compute, (Study, kind, code_of))
+    def _context(self) -> tuple:
+        """All that code which is given this study might read, beside its model and its explananda."""
+        return _relevant(self.settings.flat()), self.data.name, self.data.test, self.data.meets_rule, self.on_rule
+
+    def _cached(self, cache: Callable, what: str, key: tuple, compute: Callable, name: str | None) -> Any:
+        """A result, kept in memory. It goes on disk too if both the model and the explainer `name` have a version."""
+        kind, version, given = None, None if name else "ours", {}
+        if name and name not in self._added:
+            kind, version, given = EXPLAINERS[name], options.version(EXPLAINERS[name]), self.options(name)
+        known = digest(what, key, self.rows, name, version, _relevant(given))
+        memory = self._model.memory if version else self._memory
+        if (slot := (name, kind, known)) not in memory:
+            memory[slot] = cache(what, (self._model.key, known) if version and self._model.key else None, compute)
+        return memory[slot]
+
+
+def _relevant(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in _NO_EFFECT}

@@ -1,35 +1,20 @@
-"""The paper's metrics (§3), on plain arrays, so that they can score any library's explanations.
+"""The paper's five metrics (§3), on plain arrays, so that they can score any library's explanations.
 
-`indices` is shaped (explananda, N): row t holds the training examples that explain explanandum t.
+`indices` is shaped (explananda, N): row t holds the training examples that explain explanandum t. The formulas come
+first. Each function that ends in `_estimate` adds an interval, by the resampling in `bootstrap.py`.
 """
 
-from functools import lru_cache
-from typing import Any, NamedTuple
+from math import comb
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from exemplars.errors import InputError, check_choice, check_count
-from exemplars.support.arrays import as_array, blocks
-
-_RESAMPLES = 500
-_BLOCK = 256
-
-
-class Estimate(NamedTuple):
-    """A value with its 95% bootstrap interval over explananda."""
-
-    value: float
-    low: float
-    high: float
-
-
-def cosine(explananda: Any, train: Any, indices: Any = None) -> np.ndarray:
-    """Cosine similarity clipped to [0, 1]: with every training example, or only with those in `indices`."""
-    a, b = _unit(explananda), _unit(train)
-    if indices is None:
-        return (a @ b.T).clip(0, 1)
-    return np.stack([(a * b[column]).sum(1) for column in _checked(indices, len(b)).T], axis=1).clip(0, 1)
+from exemplars.metrics import bootstrap
+from exemplars.metrics.bootstrap import Estimate as Estimate
+from exemplars.metrics.bootstrap import difference_estimate as difference_estimate
+from exemplars.metrics.bootstrap import mean_estimate as mean_estimate
+from exemplars.support.arrays import as_array
 
 
 def relevance(indices: Any, similarity: Any) -> float:
@@ -52,13 +37,19 @@ def popularity(indices: Any, n_train: int) -> np.ndarray:
 def active_domain(indices: Any, n_train: int, per: str = "train") -> float:
     """The number of distinct examples used, over `n_train`; with per="slot", over N x explananda."""
     rows = _checked(indices, n_train)
-    return len(np.unique(rows)) / _domain_size(rows, n_train, per)
+    most = n_train if check_choice(per, ("train", "slot"), "normalisation") == "train" else rows.size
+    return len(np.unique(rows)) / most
 
 
 def overlap(indices: Any) -> float:
-    """The mean Jaccard similarity over distinct pairs of explanations."""
-    rows = _checked(indices)
-    return float(_weighted_overlap(rows, np.ones((1, len(rows))))[0])
+    """The mean Jaccard similarity, |A ∩ B| / |A ∪ B|, over distinct pairs of explanations A and B."""
+    rows, total = _checked(indices), 0.0
+    if len(rows) < 2:
+        raise InputError("Overlap needs at least two explanations.")
+    for t, explanation in enumerate(rows):
+        shared = np.isin(rows[t + 1 :], explanation).sum(axis=1)  # with each later one
+        total += (shared / (2 * len(explanation) - shared)).sum()
+    return float(total / comb(len(rows), 2))
 
 
 def correctness(indices: Any, train_meets_rule: Any) -> float:
@@ -69,6 +60,14 @@ def correctness(indices: Any, train_meets_rule: Any) -> float:
     return float(meets[_checked(indices, len(meets))].mean())
 
 
+def cosine(explananda: Any, train: Any, indices: Any = None) -> np.ndarray:
+    """Cosine similarity clipped to [0, 1]: with every training example, or only with those in `indices`."""
+    a, b = _unit(explananda), _unit(train)
+    if indices is None:
+        return (a @ b.T).clip(0, 1)
+    return np.stack([(a * b[column]).sum(1) for column in _checked(indices, len(b)).T], axis=1).clip(0, 1)
+
+
 def rank_correlations(predicted: Any, actual: Any) -> np.ndarray:
     """Spearman's correlation of each row of one array with the same row of another; zero if either is constant."""
     from scipy.stats import rankdata
@@ -77,66 +76,27 @@ def rank_correlations(predicted: Any, actual: Any) -> np.ndarray:
     return (_unit(a - a.mean(1, keepdims=True)) * _unit(b - b.mean(1, keepdims=True))).sum(1)
 
 
-def mean_estimate(values: Any, seed: int = 0) -> Estimate:
-    """The mean of one value per explanandum, with a percentile interval."""
-    each = as_array(values).astype(float)
-    return _estimate(_resample(len(each), seed) @ each / len(each))
+def lds_ceiling(margins: Any, again: Any) -> Estimate:
+    """The highest LDS that an explainer could have. Both are (explananda, subsets), retrained from different seeds.
 
-
-def difference_estimate(values: Any, others: Any, seed: int = 0) -> Estimate:
-    """The mean over some explananda less the mean over others. Each group is resampled by itself."""
-    a, b = (as_array(group).astype(float) for group in (values, others))
-    gaps = _resample(len(a), seed) @ a / len(a) - _resample(len(b), seed + 1) @ b / len(b)
-    return _estimate(gaps.round(12) + 0)  # equal means differ by zero, and not by their rounding
+    Each retraining is a signal plus noise. If the signal correlates with either at c, they correlate with each other
+    at c², and no explainer can predict more than the signal.
+    """
+    agreement = mean_estimate(rank_correlations(margins, again))
+    return Estimate(*np.sqrt(np.clip(agreement, 0, 1)).tolist())
 
 
 def overlap_estimate(indices: Any, seed: int = 0) -> Estimate:
     """`overlap` with a percentile interval. An explanandum drawn twice is not paired with itself."""
-    rows = _checked(indices)
-    return _estimate(_weighted_overlap(rows, _resample(len(rows), seed)))
+    return bootstrap.around(overlap(indices), bootstrap.overlaps(_checked(indices), seed))
 
 
 def active_domain_estimate(indices: Any, n_train: int, per: str = "train", seed: int = 0) -> Estimate:
     """`active_domain` with an interval. A resample repeats explananda and so uses fewer examples: its
     spread is kept, and moved to centre on the value."""
-    rows = _checked(indices, n_train)
-    uses = _incidence(rows).T @ _resample(len(rows), seed).T
-    shares = np.count_nonzero(uses, axis=0) / _domain_size(rows, n_train, per)
-    shares[1:] += shares[0] - shares[1:].mean()
-    return _estimate(shares.clip(0, 1))
-
-
-def _domain_size(rows: np.ndarray, n_train: int, per: str) -> int:
-    return n_train if check_choice(per, ("train", "slot"), "normalisation") == "train" else rows.size
-
-
-def _weighted_overlap(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The overlap when explanandum t counts weights[r, t] times, for each r."""
-    if len(rows) < 2:
-        raise InputError("Overlap needs at least two explanations.")
-    members, total = _incidence(rows), np.zeros(len(weights))
-    for block in blocks(len(rows), _BLOCK):
-        pairs = sparse.triu(members[block] @ members.T, k=block.start + 1, format="csr")  # only pairs that share
-        pairs.data /= 2 * rows.shape[1] - pairs.data
-        total += ((pairs @ weights.T) * weights[:, block].T).sum(0)
-    count = (weights.sum(1) ** 2 - (weights**2).sum(1)) / 2
-    return np.divide(total, count, out=np.full_like(total, np.nan), where=count > 0)
-
-
-def _incidence(rows: np.ndarray) -> sparse.csr_array:
-    columns = np.unique(rows.ravel(), return_inverse=True)[1]
-    return sparse.csr_array((np.ones(rows.size), columns, np.arange(0, rows.size + 1, rows.shape[1])))
-
-
-@lru_cache(maxsize=4)
-def _resample(count: int, seed: int) -> np.ndarray:
-    """How often each explanandum counts: once in the first row, and as drawn with replacement in the others."""
-    drawn = np.random.default_rng(seed).integers(count, size=(_RESAMPLES, count))
-    return np.vstack([np.ones(count), *(np.bincount(row, minlength=count) for row in drawn)])
-
-
-def _estimate(values: np.ndarray) -> Estimate:
-    return Estimate(float(values[0]), *map(float, np.nanquantile(values[1:], [0.025, 0.975])))
+    value, rows = active_domain(indices, n_train, per), _checked(indices)
+    used = bootstrap.examples_used(rows, seed) / len(np.unique(rows))
+    return bootstrap.around(value, (value * (1 + used - used.mean())).clip(0, 1))
 
 
 def _unit(vectors: Any) -> np.ndarray:

@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from exemplars import metrics
-from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.metrics import Estimate, mean_estimate
 from exemplars.support.arrays import as_array
@@ -48,9 +46,18 @@ class Explanations:
         return replace(self, **{name: getattr(self, name)[np.atleast_1d(rows)] for name in names})
 
 
+def _relevance(said: Explanations) -> Estimate:
+    places = np.indices(said.similarity.shape)[1]  # its similarity is to the examples shown, and to no others
+    return mean_estimate(said.similarity.mean(1))._replace(value=metrics.relevance(places, said.similarity))
+
+
+def _correctness(indices: np.ndarray, meets: np.ndarray) -> Estimate:
+    return mean_estimate(meets[indices].mean(1))._replace(value=metrics.correctness(indices, meets))
+
+
 Metric = Callable[[Explanations], Any]  # gives a value for each explanandum, one number, or an Estimate
 OURS: Mapping[str, Metric] = {
-    "relevance": lambda e: e.similarity.mean(1),
+    "relevance": _relevance,
     "active_domain": lambda e: metrics.active_domain_estimate(e.indices, len(e.labels)),
     "active_domain_per_slot": lambda e: metrics.active_domain_estimate(e.indices, len(e.labels), "slot"),
     "overlap": lambda e: metrics.overlap_estimate(e.indices),
@@ -80,37 +87,17 @@ def measure_rule(
     `meets` says which training examples do.
     """
     for n in sizes:
-        share = meets[said.indices[:, :n]].mean(1)
-        yield name, n, "correctness", mean_estimate(share)
+        indices = said.indices[:, :n]
+        shown = meets[indices]
+        yield name, n, "correctness", _correctness(indices, meets)
         if control is not None:
-            anyway = meets[control.indices[:, :n]].mean(1)
-            yield name, n, "correctness_control", mean_estimate(anyway)
-            yield name, n, "net_correctness", metrics.difference_estimate(share, anyway)
-        shown = meets[said.indices[:, :n]]
+            anyway = control.indices[:, :n]
+            yield name, n, "correctness_control", _correctness(anyway, meets)
+            yield name, n, "net_correctness", metrics.difference_estimate(shown.mean(1), meets[anyway].mean(1))
         if shown.any():
-            expected = np.where(said.labels[said.indices[:, :n]] == said.predicted[:, None], 1, -1)
+            expected = np.where(said.labels[indices] == said.predicted[:, None], 1, -1)
             right = (shown & (np.sign(said.scores[:, :n]) == expected)).sum(1)
             yield name, n, "sign_agreement", mean_estimate(right[shown.any(1)] / shown.sum(1)[shown.any(1)])
-
-
-def listing(name: str, said: Explanations, data: Dataset, rows: np.ndarray) -> pd.DataFrame:
-    """A row for each example shown. `rows` are the explananda's positions in `data`."""
-    n, shown, classes = said.indices.shape[1], said.indices.ravel(), np.array(data.classes, dtype=object)
-    columns = {
-        "explainer": name,
-        "explanandum": data.origins[rows].repeat(n),
-        "predicted": classes[said.predicted].repeat(n),
-        "rank": np.tile(np.arange(1, n + 1), len(rows)),
-        "example": data.origins[data.train[shown]],
-        "label": classes[said.labels[shown]],
-        "score": said.scores.ravel(),
-        "similarity": said.similarity.ravel(),
-        "loss": said.losses[shown],
-        "outlier": said.outliers[shown],
-    }
-    if data.kind == "text":
-        columns |= {"text": data.items[data.train[shown]], "explanandum_text": data.items[rows].repeat(n)}
-    return pd.DataFrame(columns).infer_objects()
 
 
 def _as_estimate(result: Any, explananda: int, metric: str) -> Estimate:

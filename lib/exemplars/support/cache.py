@@ -1,65 +1,75 @@
 """The disk cache that notebooks share.
 
-An entry is an .npz or Parquet file followed by its checksum. It is named by a hash of its key and of the code that
-made it. Neither format runs code when read. A cache that cannot be used slows the work down, and never stops it.
+An entry is an .npz or Parquet file followed by its checksum. Neither format runs code when read. It is named by a hash
+of its key, of the library's files and of the versions of the numerical packages. A cache that cannot be used slows the
+work down, and never stops it.
+
+No key can cover a user's code, which may import or read anything. Its results get the key None, and so stay off the
+disk, unless the user has given that code a version.
 """
 
 import hashlib
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import fields, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache
+from importlib.metadata import distributions
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, BinaryIO, TypeVar
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from exemplars import sources as code
 from exemplars.errors import InputError
 from exemplars.paths import cache_dir
+from exemplars.support.arrays import as_array
+from exemplars.support.code_hash import AT_IMPORT, code_hash
 
 T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 LIMIT_VARIABLE = "EXEMPLARS_CACHE_GB"
+_PACKAGES = (
+    "captum cleanlab kronfluence numpy pandas pillow scikit-learn scipy timm tokenizers torch torchvision transformers"
+)
 _ENTRY = re.compile(r".*-[0-9a-f]{32}\.(npz|parquet|partial)")
 _CHECKSUM_BYTES = 32
 _room: dict[tuple[Path, int], int] = {}  # the bytes that this process has freed and not yet filled
 
 
-def cached_arrays(
-    name: str, key: tuple, compute: Callable[[], Arrays], sources: Sequence[Any] = code.EVERYTHING
-) -> Arrays:
-    """Named arrays from the cache, computed and stored if absent. For `sources`, see `sources.fingerprint`."""
-    return _cached(name, "npz", key, compute, sources, _read_arrays, _write_arrays)
+def cached_arrays(name: str, key: tuple | None, compute: Callable[[], Arrays]) -> Arrays:
+    """Named arrays from the cache, computed and stored if absent. `key` holds all that they depend on."""
+    return _cached(name, "npz", key, compute, _read_arrays, _write_arrays)
 
 
-def cached_table(
-    name: str, key: tuple, compute: Callable[[], pd.DataFrame], sources: Sequence[Any] = code.EVERYTHING
-) -> pd.DataFrame:
-    """A table from the cache, computed and stored if absent."""
-    return _cached(name, "parquet", key, compute, sources, pd.read_parquet, pd.DataFrame.to_parquet)
+def cached_table(name: str, key: tuple | None, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+    """The same for a table."""
+    return _cached(name, "parquet", key, compute, pd.read_parquet, pd.DataFrame.to_parquet)
 
 
 def digest(*parts: Any) -> str:
-    """A hash of plain values, arrays, tables and dataclasses, by content."""
+    """A hash of plain values, arrays, tables and dataclasses, by content. Every cache key is made here."""
     state = hashlib.sha256()
     for part in parts:
         if is_dataclass(part):
-            part = {field.name: getattr(part, field.name) for field in fields(part)}
+            part = vars(part)
         if isinstance(part, pd.DataFrame | pd.Series):
-            part = (list(pd.DataFrame(part).dtypes.items()), pd.util.hash_pandas_object(part).to_numpy())
-        if isinstance(part, np.ndarray):
-            content = part.tolist() if part.dtype == object else hashlib.sha256(part.tobytes()).hexdigest()
+            part = (repr(pd.DataFrame(part).dtypes.to_dict()), pd.util.hash_pandas_object(part).to_numpy())
+        if hasattr(part, "__array__"):
+            part = as_array(part)
+            content = repr(part.tolist()) if part.dtype == object else hashlib.sha256(part.tobytes()).hexdigest()
             part = (part.dtype.str, part.shape, content)
-        if isinstance(part, dict):
-            part = sorted(part.items())
-        state.update((f"({digest(*part)})" if isinstance(part, tuple | list) else f"{part!r},").encode())
+        if isinstance(part, dict | set | frozenset):
+            part = sorted(map(digest, part.items() if isinstance(part, dict) else part))
+        if isinstance(part, tuple | list):
+            part = [digest(*part)]
+        elif not isinstance(part, None | int | float | str | bytes | range | PurePath):
+            raise InputError(f"A cache key takes numbers, text, arrays and lists of them, not {type(part).__name__}.")
+        state.update(f"{part!r},".encode())
     return state.hexdigest()[:32]
 
 
@@ -92,43 +102,33 @@ def shrink(most: int) -> None:
                 path.with_suffix(".lock").unlink()
 
 
-def _cached(
-    name: str,
-    suffix: str,
-    key: tuple,
-    compute: Callable[[], T],
-    sources: Sequence[Any],
-    read: Callable[[BinaryIO], T],
-    write: Callable[[T, BinaryIO], None],
-) -> T:
-    version, most = code.fingerprint(sources, compute, code.AT_IMPORT), limit()
-    path = (
-        cache_dir() / "results" / f"{re.sub(r'[^a-zA-Z0-9_-]', '_', name)[:80]}-{digest(name, key, version)}.{suffix}"
-    )
-
-    def unedited() -> bool:
-        library = code.snapshot()
-        if library == code.AT_IMPORT or code.fingerprint(sources, compute, library) == version:
-            return True
-        _say("The library was edited after this Python started, so the cache is not used. Restart it to use the cache.")
-        return False
-
+def _cached(name: str, suffix: str, key: tuple | None, compute: Callable[[], T], read: Callable, write: Callable) -> T:
+    if key is None or _edited():
+        return compute()
+    stem, most = re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:80], limit()
+    path = cache_dir() / "results" / f"{stem}-{digest(name, key, AT_IMPORT, _versions())}.{suffix}"
     with ExitStack() as stack:
-        usable = unedited()
-        if usable and (stored := _load(path)):
-            return read(BytesIO(stored))
-        try:  # A second run that needs this entry waits for it. The system frees the lock if its holder dies.
+        # A second run that needs this entry waits for it. The system frees the lock if its holder dies.
+        with suppress(OSError, NotImplementedError):  # a disk without locks can still be read and written
             path.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(FileLock(path.with_suffix(".lock")))
-        except (OSError, NotImplementedError):  # a disk without locks can still store, and one that cannot says so then
-            pass
-        if usable and (stored := _load(path)):
-            return read(BytesIO(stored))
-        write(compute(), buffer := BytesIO())
-        if usable and unedited() and buffer.getbuffer().nbytes + _CHECKSUM_BYTES <= most:
-            _store(path, buffer.getvalue(), most)
-        buffer.seek(0)
-        return read(buffer)  # so that a cold run and a warm run see the very same value
+        if not (content := _load(path)):
+            write(compute(), buffer := BytesIO())
+            content = buffer.getvalue()
+            if len(content) + _CHECKSUM_BYTES <= most and not _edited():
+                _store(path, content, most)
+    return read(BytesIO(content))  # so that a cold run and a warm run see the very same value
+
+
+def _edited() -> bool:
+    if edited := code_hash() != AT_IMPORT:
+        _say("The library was edited after this Python started, so the cache is not used. Restart it to use the cache.")
+    return edited
+
+
+@cache
+def _versions() -> list[str]:
+    return [f"{name} {found.version}" for name in _PACKAGES.split() for found in distributions(name=name)]
 
 
 def _load(path: Path) -> bytes | None:
@@ -167,9 +167,7 @@ def _make_room(size: int, most: int) -> None:
 
 
 def _checksum(path: Path, content: bytes) -> bytes:
-    state = hashlib.sha256(path.name.encode())
-    state.update(content)
-    return state.digest()
+    return hashlib.sha256(path.name.encode() + content).digest()
 
 
 @cache
