@@ -63,7 +63,7 @@ def test_a_folder_shares_one_white(tmp_path, white, kind, suffix):
     data = read(tmp_path)
     for item, share in zip(data.items, shares.values(), strict=True):
         np.testing.assert_allclose(grey(item), RAMP * share * 255, atol=1)
-    assert f"Took {white:,g} as white in 5 " in " ".join(data.notes)
+    assert f"0 as black and {white:,g} as white in 5 " in " ".join(data.notes)
     np.testing.assert_allclose(grey(tmp_path / f"light/1.{suffix}"), RAMP * 255, atol=1)
 
 

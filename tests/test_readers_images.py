@@ -40,9 +40,9 @@ def test_untidy_folder(pets):
     assert data.labels.tolist() == [0, 0, 0, 1, 1, 2, 2]
     assert data.origins[data.meets_rule].tolist() == ["dog/a_cat.png"]
     notes = " ".join(data.notes)
-    for part in ["broken pictures: bee/empty.png, dog/cut.jpg", "dog/list.txt", "folders: x.jpg", "picture: bee."]:
+    for part in ["broken pictures: bee/empty.png, dog/cut.jpg", "dog/list.txt, x.jpg", "picture: bee."]:
         assert part in notes
-    assert "holds a duplicate" in notes and "._a" not in notes and ".cache" not in notes
+    assert "owl/2.jpg = cat/c.JPG" in notes and "._a" not in notes and ".cache" not in notes
     assert read(pets, ignore="OWL").classes == ("cat", "dog")
 
 

@@ -51,18 +51,18 @@ def test_damaged_numbers_are_not_codes(saved, damaged):
         read(saved(PEOPLE.assign(mass=[damaged, *NUMBERS[1:]])), "kind")
 
 
-def test_identifiers_are_left_out_or_doubted(saved):
+def test_identifiers_with_no_bearing_on_the_label_are_left_out(saved):
     repeating = RNG.integers(1, 9, 60)
-    extra = {"patient_id": repeating, "subject": repeating, "cardNo": repeating, "x": NUMBERS, "visits": repeating}
+    extra = {"patient_id": repeating, "cardNo": NUMBERS, "n": range(60), "income": NUMBERS, "visits": repeating}
     data = read(saved(PEOPLE.assign(**extra)), "kind")
-    assert "patient_id" not in data.items
-    assert note(data, "may be identifiers").endswith(": 'subject', 'cardNo', 'x'.")
+    assert list(data.items) == ["height", "age", "town", "income", "visits"]
+    assert note(data, "may be an identifier").endswith(": 'patient_id', 'cardNo', 'n'.")
 
 
 def test_use_overrules_the_guesses(saved):
     data = read(saved(PEOPLE.assign(id=NUMBERS)), "kind", use=["ID", "age"])
     assert data.items.to_dict("list") == {"age": PEOPLE["age"].tolist(), "id": NUMBERS.tolist()}
-    assert note(data, "not named in `use`", "'height', 'town'")
+    assert note(data, "as asked", "'height', 'town'")
 
 
 def test_the_notes_name_every_column(saved):
@@ -82,7 +82,8 @@ def test_a_text_that_runs_on_is_made_whole(saved):
     shifted = saved(
         "body,kind,\n" + "".join(f"we shall meet again on day {i},{i % 2},\n" for i in range(9)) + "so,on,1"
     )
-    assert note(read(shifted, "kind"), "may have shifted", "row 11")
+    with pytest.raises(InputError, match="too few or too many in row 11"):
+        read(shifted, "kind")
 
 
 @pytest.mark.parametrize("label", ["1", "2", "class"])
@@ -139,8 +140,9 @@ def test_a_column_fixes_the_split_and_another_names_the_rows(saved):
     table.loc[2, "kind"] = ""
     data = read(saved(table), "kind", split="part", names="who", seed=3)
     assert data.origins[data.test].tolist() == [f"p{i}" for i in range(2, 60, 3)] and data.labels[data.test[0]] == -1
-    assert list(data.items) == ["height", "age", "town"] and note(read(saved(table), "kind"), "set `split`")
-    with pytest.raises(InputError, match="'Oslo' in row|'Rome' in row"):
+    assert list(data.items) == ["height", "age", "town"]
+    assert read(saved(table), "kind").test.tolist() == data.test.tolist()
+    with pytest.raises(InputError, match="'oslo' in row"):
         read(saved(table), "kind", split="town")
 
 

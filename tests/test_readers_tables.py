@@ -103,7 +103,8 @@ def test_unquoted_tsv_keeps_rows_between_stray_quotes(saved):
 
 
 def test_missing_header_is_suspected(saved):
-    assert noted(read(saved(CLEAN.split("\n", 1)[1]), "b"), "no header row")
+    with pytest.raises(InputError, match="no header row"):
+        read(saved(CLEAN.split("\n", 1)[1]), "b")
 
 
 def test_formulas_give_their_saved_results(tmp_path):
@@ -124,15 +125,15 @@ def test_long_document(saved):
 
 
 def test_notes_locate_what_was_left_out_or_is_doubtful(saved):
-    rows = ["one,a", "two,", ",a", "same,b", "same,b", "three,A", "four,NA", "one,rare"]
+    rows = ["one,a", "two,", ",a", "same,b", "same,b", "three,A", "four,none", "one,rare", "six,b"]
     data = read(saved("text,kind\n" + "\n".join(rows)), "kind", rule="^t|ur")
-    assert data.classes == ("a", "b", "NA", "rare")
+    assert data.classes == ("a", "b", "none", "rare")
     assert data.origins[data.meets_rule].tolist() == ["row 7", "row 8"]
     assert set(data.labels[data.train]) == {0, 1, 2, 3}
     assert noted(data, "1 row with no label: row 3.") and noted(data, "1 row with no text: row 4.")
-    assert noted(data, "'a' = 'A'") and noted(data, "too rare", "'rare' (row 9)") and noted(data, "'NA' as a class")
-    assert noted(data, "duplicate of", "row 5", "row 6") and noted(data, "another label: row 2, row 9.")
-    assert noted(data, "regular expression", "2 of 6")
+    assert noted(data, "'a' = 'A'") and noted(data, "too rare", "'rare' (row 9)")
+    assert noted(data, "duplicate", "row 6 = row 5") and noted(data, "another label: row 2, row 9.")
+    assert noted(data, "regular expression", "2 of 7")
 
 
 def test_numbers_as_names_and_labels(saved):
@@ -179,17 +180,17 @@ def test_which_column_is_the_text(tmp_path):
         (CLEAN, {"label": "kinds"}, "Did you mean 'kind'.*'size', 'price'"),
         (CLEAN, {"label": "a"}, "no label column 'a'"),
         (CLEAN, {"ignore": ["size", "town"]}, "'town'"),
-        (CLEAN, {"rule": "city"}, "row 2 holds 'oslo'"),
+        (CLEAN, {"rule": "city"}, "row 2 holds 'Oslo'"),
         (CLEAN, {"rule": "O.*"}, "needs a text column"),
         (CLEAN, {"rule": "(", "text": "city"}, "not a valid regular expression"),
         (CLEAN, {"decimal": ";"}, "decimal must be"),
         (CLEAN, {"encoding": "klingon"}, "`encoding`"),
         (CLEAN.replace(",b", ",a"), {}, "single class, 'a'"),
         (CLEAN.replace("price", "size"), {}, "Several columns are named 'size'"),
-        (CLEAN.replace("4.75", "4,75"), {}, "more cells than its header's 4 in row 5"),
+        (CLEAN.replace("4.75", "4,75"), {}, "too few or too many in row 5"),
         (CLEAN.replace("Rome", '"Rome'), {}, "stray quote.*line 3"),
         (CLEAN.replace("30", "about 30"), {}, "'about 30' in row 4"),
-        (CLEAN, {"label": "size"}, "No two rows share a label"),
+        (CLEAN, {"label": "size"}, "No two different rows share a label"),
         (one_column(["1,234", "5", "7", "2"]), {}, "'1,234' in row 2.*`decimal`"),
         (one_column(["5", "1.234", "7", "2"]), {}, "'1.234' in row 3.*`decimal`"),
         ("size,kind\n", {}, "no rows"),

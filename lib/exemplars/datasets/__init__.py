@@ -8,12 +8,13 @@ from pathlib import Path
 
 from exemplars.datasets.adult import load_adult
 from exemplars.datasets.bundled import cats_dogs, sms
-from exemplars.datasets.dataset import Dataset, split
 from exemplars.datasets.inception import koh_liang, koh_liang_is_downloaded
 from exemplars.datasets.photographs import dog_fish, dog_fish_is_downloaded
-from exemplars.datasets.pictures import picture
 from exemplars.datasets.rules import BREAKERS, RULES, plant_rule
 from exemplars.errors import InputError, check_choice
+from exemplars.readers import Dataset
+from exemplars.support.pictures import picture
+from exemplars.support.splits import split
 
 __all__ = ["DATASETS", "RULES", "Dataset", "load", "load_adult", "picture", "present", "split"]
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pooch
 
-from exemplars.datasets.dataset import Dataset
 from exemplars.errors import InputError
 from exemplars.paths import cache_dir
+from exemplars.readers import Dataset
 
 FEATURES_URL = "http://mitra.stanford.edu/kundaje/pangwei/"
 FEATURE_FILES = {part: f"dogfish_900_300_inception_features_{part}.npz" for part in ("train", "test")}
@@ -31,11 +31,12 @@ def koh_liang(seed: int, path: str | Path | None) -> Dataset:
     if missing := [str(file) for file in files if not file.is_file()]:
         raise InputError(f"koh-liang needs {' and '.join(missing)}. Check `data_path`, or leave it out to download.")
     items, labels, cut = _read(tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
-    kind, prefix = ("embedding", "") if source.is_dir() else ("image", "X_")
+    kind: Any = "embedding" if source.is_dir() else "image"
+    prefix = "" if source.is_dir() else "X_"
     sizes, rng = {"train": cut, "test": len(labels) - cut}, np.random.default_rng(seed)
     origins = np.array([f"{prefix}{part}[{row}]" for part, size in sizes.items() for row in range(size)])
     train, test = rng.permutation(cut), cut + rng.permutation(sizes["test"])
-    return Dataset("koh-liang", kind, items, labels, ("dog", "fish"), origins, train, test)  # type: ignore[arg-type]
+    return Dataset("koh-liang", kind, items, labels, ("dog", "fish"), origins, train, test, shuffled=True)
 
 
 def koh_liang_is_downloaded() -> bool:

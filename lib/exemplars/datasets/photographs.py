@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pooch
 
-from exemplars.datasets.dataset import Dataset
 from exemplars.errors import InputError
 from exemplars.paths import cache_dir
+from exemplars.readers import Dataset
 
 IMAGENETTE_URL = "https://s3.amazonaws.com/fast-ai-imageclas/imagenette2-160.tgz"
 IMAGENETTE_HASH = "md5:e793b78cc4c9e9a4ccc0c1155377a412"
@@ -40,6 +40,7 @@ def dog_fish(seed: int, path: str | Path | None) -> Dataset:
         np.array([file.name for file in files]),
         rng.permutation(np.concatenate(train)),
         rng.permutation(np.concatenate(test)),
+        shuffled=True,
     )
 
 

@@ -8,8 +8,8 @@ from functools import cache
 import numpy as np
 
 from exemplars.datasets.bundled import french_messages, sms
-from exemplars.datasets.dataset import Dataset
 from exemplars.errors import check_choice
+from exemplars.readers import Dataset
 
 HAM, SPAM = 0, 1
 LABELS = ("ham", "spam")

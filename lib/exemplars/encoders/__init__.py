@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from exemplars.datasets.pictures import Scaled, picture
 from exemplars.encoders import hub
 from exemplars.encoders.tables import table_encoder as table_encoder
 from exemplars.paths import bundled
 from exemplars.support.arrays import blocks, fingerprint
 from exemplars.support.cache import cached_arrays
+from exemplars.support.pictures import Scaled, picture
 from exemplars.support.progress import progress
 
 IMAGE_ENCODER = "microsoft/resnet-50"
@@ -82,7 +82,7 @@ def _shipped(path: Path) -> tuple[pd.Index, np.ndarray]:
 
 def _content(item: Path | Scaled | str | np.ndarray) -> bytes:
     if isinstance(item, Scaled):
-        return item.path.read_bytes() + repr(item.white).encode()
+        return item.path.read_bytes() + f"{item.black} {item.white}".encode()
     if isinstance(item, Path):
         return item.read_bytes()
     return item.encode() if isinstance(item, str) else item.tobytes()

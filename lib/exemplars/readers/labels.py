@@ -2,100 +2,95 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from exemplars.datasets import Dataset, split
 from exemplars.errors import InputError
+from exemplars.readers.doubts import unify
 from exemplars.readers.limits import check_limit
-from exemplars.readers.names import MISSING, SHEET_ERRORS, counted, fold, listing, quoted, unify
+from exemplars.readers.names import FLAG, MISSING, counted, fold, listing, quoted
+from exemplars.readers.reading import Reading
+from exemplars.support.splits import held_out
 
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?(e-?\d+)?")
 
 
-@dataclass(frozen=True)
-class Rows:
+class Rows(NamedTuple):
     """What a reader found in one file or folder."""
 
     name: str
-    kind: Any
+    kind: str
     items: Any
-    labels: Iterable[object]  # as written; "" where a test row has none
-    origins: np.ndarray
-    fingerprints: Iterable[object]  # equal for duplicates
-    meets_rule: np.ndarray | None
-    notes: list[str]
+    labels: pd.Series  # as written, under the rows' names; "" where a test row has none
+    fingerprints: Any  # equal for copies
+    meets_rule: Any
+    cells: Any = None
 
 
-def keep(wanted: np.ndarray, origins: np.ndarray | pd.Index, fault: str, notes: list[str]) -> np.ndarray:
-    """Return the mask `wanted`, having counted and located the rows that it leaves out."""
-    if not wanted.any():
-        raise InputError(f"Nothing is left to read: found {counted(len(wanted), 'row')} {fault}.")
-    if not wanted.all():
-        notes.append(f"Left out {counted((~wanted).sum(), 'row')} {fault}: {listing(origins[~wanted])}.")
-    return wanted
+def labelled(rows: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    """The rows that have a label. NA, ? and the like mean none, but "none" among words and - beside + are classes."""
+    keys = rows[reading.label].map(fold)
+    marks = set(filter(MISSING.fullmatch, keys))
+    if words := {key for key in set(keys) - marks if not _NUMBER.fullmatch(key) and not FLAG.fullmatch(key)}:
+        marks -= {"none", "-"} if "+" in words else {"none"}
+    absent = keys.isin([""] if reading.label in reading.as_written else marks)
+    if taken := quoted(rows[reading.label][absent & keys.ne("")].unique()):
+        reading.note(f"Took {taken} for a missing label. If it is a class, set `as_written` to {reading.label!r}.")
+    return reading.without(rows, absent, "with no label")
 
 
-def has_label(cells: Iterable[object]) -> np.ndarray:
-    """Which rows are labelled. "NA" is a missing label among numbers, but among words it may be North America."""
-    keys = [fold(cell) for cell in cells]
-    numeric = all(_NUMBER.fullmatch(key) for key in set(keys) - MISSING)
-    absent = MISSING if numeric and set(keys) - MISSING else SHEET_ERRORS | {""}
-    return np.array([key not in absent for key in keys], dtype=bool)
-
-
-def assemble(rows: Rows, held: Rows | None, seed: int) -> Dataset:
-    """The split data set. Its test rows are `held`, in their own order, or else a share of `rows`."""
-    name, origins, notes = rows.name, rows.origins, rows.notes
-    spelled = unify(rows.labels, "a label", notes)
-    sizes = Counter(spelled)
-    check_limit(len(sizes), "classes", name, f"Are these the labels? They begin {quoted(sizes, 3)}.")
-    classes = sorted(sizes, key=lambda c: (float(c) if _NUMBER.fullmatch(c) else np.inf, fold(c)))
-    if len(classes) == 1:
-        raise InputError(f"The labels hold a single class, {classes[0]!r}. A classifier needs at least two.")
-    codes = pd.Index(classes).get_indexer(spelled).astype(np.int64)
-    items, meets, fingerprints = rows.items, rows.meets_rule, list(rows.fingerprints)
-    if held is None:
-        train, test = split(codes, seed)
-    else:
-        train, test = np.random.default_rng(seed).permutation(len(codes)), len(codes) + np.arange(len(held.origins))
-        codes, origins = np.append(codes, _test_codes(held, classes)), np.append(origins, held.origins)
-        parts, fingerprints = [items, held.items], [*fingerprints, *held.fingerprints]
-        items = pd.concat(parts, ignore_index=True) if rows.kind == "table" else np.concatenate(parts)
-        meets = None if meets is None or held.meets_rule is None else np.append(meets, held.meets_rule)
-        notes += [f"Test rows: {note}" for note in held.notes]
+def assemble(rows: Rows, held: Rows | None, reading: Reading, seed: int) -> dict[str, Any]:
+    """The fields of a Dataset. The test rows are `held`, or else a share of `rows`. Training rows keep their order."""
+    reading.testing, count = False, len(rows.labels)
+    spelled = unify(rows.labels, reading.label, reading, beside=rows.items if rows.kind == "table" else None)
+    classes = _classes(Counter(spelled), rows, reading)
+    if held:
+        theirs = unify(held.labels, reading.label, reading, classes)
+        reading.note(f"Read {counted(len(theirs), 'test row')} from {held.name}.")
+        if new := quoted(sorted(set(theirs) - {"", *classes})):
+            reading.note(f"No training row has these labels, so they count as unknown: {new}.")
+        rows, spelled = Rows(*map(_joined, rows, held)), np.append(spelled, theirs)
+    labels, origins = pd.Index(classes, dtype=object).get_indexer(spelled), rows.labels.index.to_numpy(object)
+    first: dict = {}
+    copies = np.array([first.setdefault(key, row) if key else row for row, key in enumerate(rows.fingerprints)])
+    test = np.arange(count, len(labels)) if held else held_out(labels, copies, seed)
     if not len(test):
-        raise InputError(f"No two rows share a label ({quoted(classes)}), so none can be held out for testing.")
-
-    if rare := [f"{c!r} ({origins[spelled.index(c)]})" for c in classes if sizes[c] == 1 and held is None]:
-        notes.append(f"A class with one example is trained on but too rare to be tested: {listing(rare)}.")
-    if unsure := [c for c in classes if fold(c) in MISSING]:
-        notes.append(f"Read {quoted(unsure)} as a class. If it means that the label is missing, empty those cells.")
-    bare = [re.sub(r"[\s._!-]+(?!\d)", "", fold(c)) for c in classes]
-    if alike := [c for c, key in zip(classes, bare, strict=True) if bare.count(key) > 1]:
-        notes.append(f"These labels differ only in punctuation, and were kept as separate classes: {quoted(alike)}.")
-
-    groups = pd.factorize(pd.Series(fingerprints, dtype=object))[0]
-    trained = dict(zip(groups[train], origins[train], strict=True))
-    if copies := [f"{origins[i]} = {trained[groups[i]]}" for i in np.sort(test) if groups[i] in trained]:
-        notes.append(
-            f"The training set holds a duplicate of {counted(len(copies), 'test example')}: {listing(copies)}."
+        raise InputError(f"No two different rows share a label ({quoted(classes)}), so none can be held out to test.")
+    if not held and (
+        rare := [f"{classes[c]!r} ({origins[labels == c][0]})" for c in np.setdiff1d(labels, labels[test])]
+    ):
+        reading.note(f"These classes are trained on, but too rare to be tested: {listing(rare)}.")
+    if pairs := [f"{origins[row]} = {origins[copy]}" for row, copy in enumerate(copies) if row != copy]:
+        reading.note(
+            f"Found {counted(len(pairs), 'duplicate')}, which a split of ours keeps together: {listing(pairs)}."
         )
-    known = pd.Series(codes).where(codes >= 0)
-    if len(torn := origins[(known.groupby(groups).transform("nunique").to_numpy() > 1) & (codes >= 0)]):
-        notes.append(f"{len(torn):,} examples have a duplicate with another label: {listing(torn)}.")
-    return Dataset(name, rows.kind, items, codes, tuple(classes), origins, train, test, meets, tuple(notes))
+    if torn := listing(origins[np.isin(copies, copies[(labels != labels[copies]) & (labels >= 0)])]):
+        reading.note(f"These have a duplicate with another label: {torn}.")
+    fields = rows._asdict() | {"labels": labels, "classes": tuple(classes), "origins": origins, "copies": copies}
+    del fields["fingerprints"]
+    return fields | {"train": np.delete(np.arange(len(labels)), test), "test": test, "shuffled": not held}
 
 
-def _test_codes(held: Rows, classes: list[str]) -> np.ndarray:
-    """Each test row's class, or -1 if it has no label or one that no training row has."""
-    spelled = unify(held.labels, "a label", held.notes, classes)
-    codes = pd.Index(classes).get_indexer(spelled).astype(np.int64)
-    if new := [label for label in dict.fromkeys(spelled) if label not in classes and fold(label) not in MISSING]:
-        held.notes.append(f"No training row has these labels, so they count as unknown: {quoted(new)}.")
-    held.notes.append(f"Read {counted(len(codes), 'row')} from {held.name}, {(codes >= 0).sum():,} with a label.")
-    return codes
+def _joined(ours: Any, theirs: Any) -> Any:
+    if isinstance(ours, pd.Series | pd.DataFrame):
+        return pd.concat([ours, theirs], ignore_index=ours.ndim > 1)
+    return np.concatenate([ours, theirs]) if isinstance(ours, np.ndarray | list) else ours
+
+
+def _classes(sizes: Counter, rows: Rows, reading: Reading) -> list[str]:
+    """The classes in order. Many different numbers are a quantity, unless they number classes: 0, 1, 2 and so on."""
+    number = {label: float(label.replace(",", ".")) for label in sizes if _NUMBER.fullmatch(label)}
+    values = sorted(number.values())
+    many = len(values) > 10 and rows.kind != "image" and reading.label not in reading.as_written
+    if many and (values[0] not in (0, 1) or set(np.diff(values)) != {1} or min(sizes.values()) < 3):
+        raise InputError(
+            f"{reading.label!r} holds {len(values):,} different numbers, from {values[0]:g} to {values[-1]:g}. "
+            "Predicting a quantity is regression, which exemplars does not explain: group the values into a few "
+            f"classes. If each number is a class, set `as_written` to {reading.label!r}."
+        )
+    check_limit(len(sizes), "classes", rows.name, f"Are these the labels? They begin {quoted(sizes, 3)}.")
+    if len(sizes) == 1:
+        raise InputError(f"The labels hold a single class, {quoted(sizes)}, and need two. {' '.join(reading.notes)}")
+    return sorted(sizes, key=lambda label: (number.get(label, np.inf), fold(label)))

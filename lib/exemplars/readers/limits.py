@@ -13,7 +13,7 @@ LIMITS = {
 }
 
 
-def check_limit(count: int, what: str, subject: str, advice: str = "") -> None:
+def check_limit(count: int, what: str, subject: object, advice: str = "") -> None:
     """Refuse `subject` if it has too many of `what`. A stream is refused as soon as its count passes the limit."""
     if count > LIMITS[what]:
         raise InputError(f"{subject} has {count:,} {what} or more; the limit is {LIMITS[what]:,}. {advice}".strip())

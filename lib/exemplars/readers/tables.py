@@ -1,235 +1,223 @@
-"""Gives each column of a table its role: label, text, number, category, rule, or none.
+"""Gives each column of a table its role: label, text, number, category, split, rule, or none.
 
 Only the training rows decide the roles, so that what is said of a test row does not depend on the other test rows.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from exemplars.errors import InputError
-from exemplars.readers.columns import TEST, TRAIN, UNNAMED, free_text, header_is_data, may_identify, useless
-from exemplars.readers.grids import Grid
-from exemplars.readers.labels import Rows, has_label, keep
+from exemplars.readers import columns
+from exemplars.readers.doubts import predictor, unify
+from exemplars.readers.grids import Grid, Unsolved
+from exemplars.readers.labels import Rows, labelled
 from exemplars.readers.limits import check_shape
-from exemplars.readers.names import counted, find, fold, listing, quoted, unify, written
-from exemplars.readers.numbers import readings, settle
-from exemplars.readers.rule import from_flags, from_pattern
+from exemplars.readers.names import among, find, find_all, fold, listing, quoted, written
+from exemplars.readers.numbers import read_numbers
+from exemplars.readers.reading import LISTS, Reading
 
 _NO_HEADER = "If the file has no header row, add one, or set `header` to False and the columns are named 1, 2, 3..."
-_EVERY = 10**9
 
 
-@dataclass(frozen=True)
-class Roles:
-    """What the user said of the columns."""
-
-    label: str | None
-    text: str | None
-    rule: str | None
-    split: str | None
-    names: str | None
-    use: list[str]
-    ignore: list[str]
-    decimal: str | None
-    flagged: bool = False  # `rule` names a column
-
-
-def read_table(grid: Grid, roles: Roles, test: Callable[[str], Grid] | None) -> tuple[Rows, Rows | None]:
+def read_table(grid: Grid, reading: Reading, test: Callable | None) -> tuple[Rows, Rows | None]:
     """A table as texts or as features, and any test rows. `test` reads their file, given a column to look for."""
-    doubt = f"The first row looks like data. {_NO_HEADER}" if grid.headed and header_is_data(grid.cells) else ""
-    grid.notes.extend(filter(None, [doubt]))
+    _respell(reading, list(grid.cells))
+    if grid.headed and columns.header_is_data(grid.cells, reading.label):
+        raise InputError(f"The first row looks like data: {reading.label!r} is also a label. {_NO_HEADER}")
+    _align(grid, reading)
+    held = _divide(grid, reading, test)
+    rows = _training_rows(grid, reading)
+    reading.testing = True
+    held = test(reading.text or rows.items.columns[0]) if test else held
     try:
-        roles, held = _found(roles, list(grid.cells)), None
-        if roles.split:
-            grid, held = _divided(grid, roles.split)
-        rows, roles, mark = _training_rows(grid, roles)
-    except InputError as error:
-        if doubt and _NO_HEADER not in str(error):
-            raise InputError(f"{doubt} Read with a header, it fails: {error}") from error
-        raise
-    held = test(roles.text or rows.items.columns[0]) if test else held
-    if held is None:
-        return rows, None
-    try:
-        return rows, _test_rows(held, roles, rows, mark if held.semicolons == grid.semicolons else None)
+        return rows, _test_rows(held, reading, rows, grid) if held else None
     except InputError as error:
         raise InputError(f"In the test rows: {error}") from error
 
 
-def _found(roles: Roles, names: list[str]) -> Roles:
-    """The roles, with each column spelt as the table spells it."""
-    if roles.label is None:
+def _respell(reading: Reading, names: list[str]) -> None:
+    """Spell each column that an option names as the table does."""
+    if not reading.label:
         raise InputError(f"Set `label` to the column that holds the classes. The columns are: {quoted(names, 40)}.")
-    label = find(roles.label, names, "label column", _NO_HEADER)
-    _check_distinct(names)
-    text, split, key = (
-        name and find(name, names, f"{what} column")
-        for name, what in ((roles.text, "text"), (roles.split, "split"), (roles.names, "names"))
-    )
-    use = [find(name, names, "column to use named") for name in roles.use]
-    ignore = [find(name, names, "column to ignore named") for name in roles.ignore]
-    if label in (text, split, *use):
-        raise InputError(f"{label!r} is the label column, so `text`, `split` and `use` cannot name it too.")
-    if both := [name for name in use if name in ignore]:
-        raise InputError(f"`use` and `ignore` both name {quoted(both)}.")
-    flagged = bool(roles.rule) and fold(roles.rule) in map(fold, names)
-    return Roles(label, text, roles.rule, split, key, use, ignore, roles.decimal, flagged)
+    for role in ("label", "text", "split", "names"):
+        setattr(reading, role, find(getattr(reading, role), names, f"{role} column", _NO_HEADER))
+    for role in LISTS:
+        setattr(reading, role, find_all(getattr(reading, role), names, "column"))
+    if reading.label in (reading.text, reading.split, *reading.use):
+        raise InputError(f"{reading.label!r} is the label column, so `text`, `split` and `use` cannot name it too.")
+    if both := quoted({*reading.use, *reading.keep} & {*reading.ignore}):
+        raise InputError(f"{both} cannot both be used and be named in `ignore`.")
 
 
-def _check_distinct(names: list[str]) -> None:
-    if len(twice := (index := pd.Index(names))[index.duplicated()].unique()):
-        raise InputError(f"Several columns are named {quoted(twice)}. Rename them.")
-
-
-def _divided(grid: Grid, split: str) -> tuple[Grid, Grid]:
-    marked = keep(grid.cells[split].map(written).ne("").to_numpy(), grid.cells.index, "with no split", grid.notes)
-    grid = replace(grid, cells=grid.cells[marked])
-    parts = grid.cells[split].map(fold).str.removesuffix(".")
-    if len(odd := grid.cells[split][~parts.isin(TRAIN | TEST)]):
-        raise InputError(f"The split column holds {odd.iloc[0]!r} in {odd.index[0]}. Write train or test.")
-    if (trains := parts.isin(TRAIN).to_numpy()).all() or not trains.any():
-        raise InputError(f"The split column {split!r} must mark some rows as train, and some as test.")
-    notes = [f"They are those marked {quoted(parts[~trains].unique())} in column {split!r}."]
-    return replace(grid, cells=grid.cells[trains]), replace(grid, cells=grid.cells[~trains], notes=notes)
-
-
-def _training_rows(grid: Grid, roles: Roles) -> tuple[Rows, Roles, str | None]:
-    """The labelled rows, the roles with the text column filled in, and the decimal mark."""
-    cells, notes = grid.cells, grid.notes
-    cells = cells[keep(has_label(cells[roles.label]), cells.index.to_numpy(), "with no label", notes)]
-    if roles.label in set(cells[roles.label]) and grid.headed and not any(_NO_HEADER in note for note in notes):
-        notes.append(f"{roles.label!r} is both the label column's name and a label. {_NO_HEADER}")
-    left_out: dict[str, list[str]] = defaultdict(list)
-    rest: list[str] = []
-    for name in (name for name in cells if name not in (roles.label, roles.text, roles.split)):
-        asked = "named in `ignore`" if name in roles.ignore else "names the rows" if name == roles.names else None
-        why = None if name in roles.use else asked or ("not named in `use`" if roles.use else useless(cells[name]))
-        (left_out[why] if why else rest).append(name)
-    rest_but_rule = [name for name in rest if fold(name) != fold(roles.rule or "")]
-    roles, mark = replace(roles, text=roles.text or free_text(cells[rest_but_rule])), None
-    features = None
-    if roles.text:
-        left_out["only the text is used, unless `ignore` names it"] = [n for n in rest_but_rule if n != roles.text]
-        notes.append(f"Read column {roles.text!r} as free text.")
-    else:
-        features, mark = _features(replace(grid, cells=cells[rest]), roles, left_out)
-    notes += [f"Left out {counted(len(c), 'column')} ({why}): {quoted(c, _EVERY)}." for why, c in left_out.items() if c]
-    return _rows(replace(grid, cells=cells), roles, features), roles, mark
-
-
-def _test_rows(grid: Grid, roles: Roles, train: Rows, mark: str | None) -> Rows:
-    """Rows with the columns of `train`, in any order. They need no labels."""
-    spelling = {fold(name): name for name in (roles.label, roles.names, roles.text) if name}
-    needed = [roles.text] if roles.text else list(train.items)
-    spelling |= {fold(name): name for name in needed}
-    cells = grid.cells.rename(columns=lambda name: name if name in needed else spelling.get(fold(name), name))
-    _check_distinct(list(cells))
-    if absent := [name for name in needed if name not in cells]:
-        raise InputError(
-            f"{grid.name} lacks the training columns {quoted(absent, 40)}. Add them, or name them in `ignore`. "
-            f"It has {quoted(cells, 40)}."
-        )
-    grid = replace(grid, cells=cells)
-    if roles.text:
-        return _rows(grid, roles, None)
-    numeric = train.items.select_dtypes("number")
-    options = {name: readings(cells[name], grid.notes, required=True) for name in numeric}
-    numbers = settle(cells, options, roles.decimal, grid.semicolons, mark)[0]
-    columns: dict = _finite(numbers, cells.index, grid.notes)
-    for name in (name for name in needed if name not in numeric):
-        known = train.items[name].unique()
-        columns[name] = np.array(unify(cells[name], f"a value of {name!r}", grid.notes, known), dtype=object)
-        if new := sorted(set(columns[name]) - set(known)):
-            grid.notes.append(f"No training row has these values of {name!r}: {quoted(new)}.")
-    return _rows(grid, roles, pd.DataFrame(columns)[needed])
-
-
-def _rows(grid: Grid, roles: Roles, features: pd.DataFrame | None) -> Rows:
-    """The rows that have a text or some features, with their names and the rule."""
-    cells, notes, rule = _rejoined(grid, roles), grid.notes, roles.rule
-    origins, meets = cells.index.to_numpy(dtype=object), None
-    if roles.names in cells:
-        origins = np.array([written(cell) or at for at, cell in cells[roles.names].items()], dtype=object)
-    if features is None:
-        texts = np.array([written(cell) for cell in cells[roles.text]], dtype=object)
-        filled = keep(texts != "", origins, "with no text", notes)
-        items = fingerprints = texts[filled]
-    else:
-        filled = keep((features.notna() & features.ne("")).any(axis=1).to_numpy(), origins, "with no features", notes)
-        items = features[filled].reset_index(drop=True)
-        fingerprints = pd.util.hash_pandas_object(items, index=False)
-    cells, origins = cells[filled], origins[filled]
-    if rule and fold(rule) in map(fold, cells):
-        flags = find(rule, list(cells), "rule column")
-        also = ", which is also a feature unless `ignore` names it" if not roles.text and flags in items else ""
-        meets = from_flags(cells[flags], origins, f"column {flags!r}{also}", notes)
-    elif rule and roles.text and not roles.flagged:
-        meets = from_pattern(rule, items, "the text", notes)
-    elif rule:
-        find(
-            rule,
-            list(cells),
-            "rule column",
-            "" if roles.flagged else "A regular expression needs a text column; name one with `text`.",
-        )
-    labels = cells[roles.label] if roles.label in cells else [""] * len(cells)
-    return Rows(grid.name, "text" if roles.text else "table", items, labels, origins, fingerprints, meets, notes)
-
-
-def _rejoined(grid: Grid, roles: Roles) -> pd.DataFrame:
-    """The cells, with a text made whole where it runs on into unnamed columns. Other stray cells are located."""
-    cells, names = grid.cells, list(grid.cells)
-    filled = cells[[n for n in names[1:] if UNNAMED.fullmatch(n) and n not in (*roles.use, *roles.ignore, roles.label)]]
-    filled = filled.map(written).ne("")
-    stray = [name for name in filled if not filled[name].all()]
-    run = list(takewhile(stray.__contains__, names[names.index(roles.text) + 1 :])) if roles.text else []
-    if (cut := filled[run].any(axis=1).to_numpy()).any():
-        whole = [", ".join(filter(None, map(written, row))) for row in cells[[roles.text, *run]].to_numpy()]
-        cells = cells.copy()
-        cells[roles.text] = np.array(whole, dtype=object)
-        grid.notes.append(
-            f"The text runs on into {quoted(run)} in {listing(cells.index[cut], 100)}, and was joined with commas. "
+def _align(grid: Grid, reading: Reading) -> None:
+    """Make sure that the cells are values, each in its own column. A text that runs on is made whole."""
+    cells = grid.cells
+    if twice := quoted(cells.columns[cells.columns.duplicated()]):
+        raise InputError(f"Several columns are named {twice}. Rename them.")
+    for name in cells.columns.difference([*reading.ignore, *reading.as_written]):
+        needed = name in (reading.label, reading.text, *(reading.use or [name]))
+        if needed and (formulas := listing([at for at, cell in cells[name].items() if isinstance(cell, Unsolved)])):
+            raise InputError(
+                f"Column {name!r} holds formulas with no saved result, in {formulas}. Open the file in a spreadsheet "
+                "program and save it. Or name the column in `as_written`, if those are text, or in `ignore`."
+            )
+    unnamed = list(takewhile(columns.UNNAMED.fullmatch, cells.columns[:0:-1]))[::-1]
+    stray = [name for name in unnamed if name not in reading.ignore and cells[name].eq("").any()]
+    last, spilled = cells.columns[-len(unnamed) - 1], cells[stray].map(written).ne("").any(axis=1)
+    if spilled.any() and (last == reading.text or columns.is_free_text(cells[last])):
+        reading.note(
+            f"The text runs on into {quoted(stray)} in {listing(cells.index[spilled])}, and was joined with commas. "
             "If those cells are something else, name their columns in `ignore`."
         )
-    if (odd := filled[[name for name in stray if name not in run]].any(axis=1).to_numpy()).any():
-        grid.notes.append(f"Cells stand under no header, and may have shifted, in {listing(cells.index[odd], 100)}.")
-    return cells
+        cells[last] = [", ".join(filter(None, map(written, row))) for row in cells[[last, *stray]].to_numpy()]
+        cells[stray], spilled = "", False
+    uneven = cells.index.isin(grid.uneven) | (spilled & bool(grid.separator))
+    if reading.ragged == "skip":
+        grid.cells = reading.without(cells, uneven, "of uneven length")
+    elif uneven.any() and not reading.ragged:
+        raise InputError(
+            f"{grid.name} has a cell too few or too many in {listing(cells.index[uneven])}, so values may stand in the "
+            "wrong columns. Add the missing cell, or put quotes around a value that contains the separator. Or set "
+            "`ragged` to skip, to leave such rows out, or to keep, if their cells are in the right columns."
+        )
 
 
-def _features(grid: Grid, roles: Roles, left_out: dict[str, list[str]]) -> tuple[pd.DataFrame, str | None]:
-    """Float columns, with NaN for a missing value, and columns of categories, with "" for an empty cell."""
-    cells, notes = grid.cells, grid.notes
-    options = {name: fits for name in cells if name not in grid.categories and (fits := readings(cells[name], notes))}
-    numbers, mark = settle(cells, options, roles.decimal, grid.semicolons)
-    categories, width = {}, len(numbers)
-    for name in (name for name in cells if name not in numbers):
-        count = len({fold(cell) for cell in cells[name].unique()})
-        if count > max(10, len(cells) / 2) and name not in roles.use:
-            left_out["too varied to be categories; if it is the text, set `text`"].append(name)
+def _divide(grid: Grid, reading: Reading, test: object) -> Grid | None:
+    """If a column marks the rows as train or test, take the test rows out of `grid`."""
+    cells = grid.cells
+    free = cells.columns.difference([reading.label, *reading.ignore, *reading.keep, *reading.use])
+    found = [reading.split] if reading.split else [name for name in free if columns.marks_split(cells[name])]
+    if not found:
+        return None
+    if test or len(found) > 1:
+        raise InputError(
+            f"The test rows are given twice, once by {quoted(found)}. Give them by `test` or by `split`, not by both, "
+            "and name a column that is not meant in `ignore`."
+        )
+    (reading.split,) = found
+    cells = reading.without(cells, cells[reading.split].map(written).eq(""), "with no split")
+    side = columns.sides(cells[reading.split])
+    if set(side) != {"train", "test"}:
+        raise InputError(
+            f"The split column {reading.split!r} must mark some rows as train and the others as test, but it holds "
+            f"{listing([f'{cell!r} in {at}' for at, cell in side.drop_duplicates().items()])}. "
+            "If it marks no split, name it in `keep` or `ignore`."
+        )
+    grid.cells = cells[side == "train"]
+    return Grid(f"column {reading.split!r}", cells[side == "test"], separator=grid.separator)
+
+
+def _training_rows(grid: Grid, reading: Reading) -> Rows:
+    """The labelled rows. Fills in `reading.text`."""
+    cells = grid.cells = labelled(grid.cells, reading)
+    labels, sure = cells[reading.label].map(fold).to_numpy(), {*reading.use, *reading.keep, *reading.as_written}
+    left_out = defaultdict(list)
+    for name in cells.columns.difference([reading.label, reading.text, reading.split], sort=False):
+        asked = name in reading.ignore or name not in (reading.use or [name])
+        unused = "names the rows" if name == reading.names else columns.useless(cells[name])
+        left_out["as asked" if asked else "" if name in sure else unused].append(name)
+    rest = left_out.pop("", [])
+    others = [name for name in rest if fold(name) != fold(reading.rule)]
+    texts = [
+        name for name in others if name not in reading.keep and columns.is_free_text(cells[name], len(others) == 1)
+    ]
+    if texts and not reading.text:
+        if len(texts) > 1:
+            raise InputError(
+                f"Columns {quoted(texts)} all hold free text. Set `text` to one, or name them in `ignore`."
+            )
+        reading.text = others.pop(others.index(texts[0]))
+        if rival := predictor(cells[others], labels):
+            raise InputError(
+                f"Column {reading.text!r} holds free text, and other columns, such as {rival!r}, predict the label. A "
+                f"model takes one or the other. For the text, set `text` to {reading.text!r}. For the other columns, "
+                f"set `ignore` to {reading.text!r}."
+            )
+    if reading.text:
+        reading.note(f"Read column {reading.text!r} as free text.")
+        left_out["only the text is used"], rest = others, []
+    numbers = read_numbers(cells[[name for name in rest if name not in reading.as_written]], grid, reading)
+    features, width = {}, 0
+    for name in rest:
+        if name not in sure and (why := _doubtful(cells[name], numbers.get(name), labels)):
+            left_out[why].append(name)
+        elif name in numbers:
+            features[name], width = numbers[name], width + 1
         else:
-            categories[name] = np.array(unify(cells[name], f"a value of {name!r}", notes), dtype=object)
-            width += count
-    if not width:
-        reasons = "".join(f" Left out ({why}): {quoted(names)}." for why, names in left_out.items())
-        raise InputError(f"The table has no text or features beside its labels.{reasons}")
-    check_shape(len(cells), width, "With its categories one-hot encoded, the table")
-    kinds = {"numbers": list(numbers), "categories": list(categories)}
-    notes += [f"Read as {kind}: {quoted(names, _EVERY)}." for kind, names in kinds.items() if names]
-    if keys := [name for name in numbers if name not in roles.use and may_identify(name, numbers[name])]:
-        notes.append(f"These may be identifiers or codes; if so, name them in `ignore`: {quoted(keys, _EVERY)}.")
-    columns = _finite(numbers, cells.index, notes) | categories
-    return pd.DataFrame({name: columns[name] for name in cells if name in columns}), mark
+            features[name] = unify(cells[name], name, reading, beside=pd.DataFrame({"label": labels}))
+            width += len(set(features[name]))
+    check_shape(len(cells), width, "With a feature for each category (`ignore` leaves a column out), the table")
+    roles = {"Read as numbers": [name for name in features if name in numbers]}
+    roles["Read as categories"] = [name for name in features if name not in numbers]
+    roles |= {f"Left out ({why})": names for why, names in left_out.items()}
+    reading.notes += [f"{role}: {quoted(names, len(names))}." for role, names in roles.items() if names]
+    if not features and not reading.text:
+        raise InputError(f"The table has no text or features beside its labels. {' '.join(reading.notes)}")
+    return _rows(grid, reading, features)
 
 
-def _finite(numbers: dict[str, np.ndarray], origins: pd.Index, notes: list[str]) -> dict[str, np.ndarray]:
-    gaps = {name: ~np.isfinite(values) for name, values in numbers.items()}
-    if found := [
-        f"{at.sum():,} in {name!r} (first in {origins[at.argmax()]})" for name, at in gaps.items() if at.any()
-    ]:
-        notes.append(f"Empty, not-a-number and infinite values count as missing: {listing(found, _EVERY)}.")
-    return {name: np.where(gaps[name], np.nan, values) for name, values in numbers.items()}
+def _doubtful(column: pd.Series, numbers: Any, labels: np.ndarray) -> str:
+    """Why a column is left out after all. One that may identify the rows, and predicts the label, is a question."""
+    if numbers is None and (~column.duplicated(keep=False)).sum() > max(10, len(column) / 2):
+        return "too varied to be categories; if it is the text, set `text`"
+    doubt = column.nunique() > 1000 if numbers is None else columns.may_identify(column.name, numbers)
+    if not doubt and not columns.UNNAMED.fullmatch(column.name):
+        return ""
+    if predictor(pd.DataFrame({"value": numbers, "category": "_" + column.astype(str).to_numpy(object)}), labels):
+        raise InputError(
+            f"Column {column.name!r} looks like an identifier or a row counter, yet it predicts the label. If it only "
+            f"names the rows, set `ignore` to {column.name!r}. If it is a real feature, set `keep` to {column.name!r}, "
+            "or `as_written` to make each value a category."
+        )
+    return "may be an identifier, and has no bearing on the label; `keep` keeps it"
+
+
+def _test_rows(grid: Grid, reading: Reading, train: Rows, their: Grid) -> Rows:
+    """Rows with the columns of `train`, in any order. They need no labels."""
+    spelling = {fold(name): name for name in train.cells}
+    grid.cells = grid.cells.rename(columns=lambda name: name if name in train.cells else spelling.get(fold(name), name))
+    grid.decimal = their.decimal if grid.separator == their.separator else ""
+    reading.use = [reading.text] if reading.text else list(train.items)
+    _align(grid, reading)
+    cells, features = grid.cells, {}
+    if absent := quoted(
+        [name for name in train.cells if name not in cells and among(name, [*reading.use, reading.rule])]
+    ):
+        raise InputError(f"{grid.name} lacks the training columns {absent}. Add them, or name them in `ignore`.")
+    if not reading.text:
+        features = read_numbers(cells[train.items.select_dtypes("number").columns], grid, reading)
+        for name, values in features.items():
+            ours, theirs = ("%" in str(part[name].unique()[:50]) for part in (train.cells, cells))
+            if ours != theirs and (abs(values if ours else train.items[name]) > 1).any():
+                raise InputError(
+                    f"Column {name!r} has percent signs in one file, and bare numbers over 1 in the other: 84 may mean "
+                    "84% or 8,400%. Write both alike."
+                )
+        for name, known in train.items.select_dtypes(exclude="number").items():
+            features[name] = unify(cells[name], name, reading, known.unique())
+            if new := quoted(sorted(set(features[name]) - set(known))):
+                reading.note(f"No training row has these values of {name!r}: {new}.")
+    return _rows(grid, reading, features)
+
+
+def _rows(grid: Grid, reading: Reading, features: dict) -> Rows:
+    """The rows that have a text or some features, with their names and the rule."""
+    cells, rule, meets = grid.cells, reading.rule, None
+    if reading.names in cells:
+        cells = cells.set_axis([written(cell) or origin for origin, cell in cells[reading.names].items()])
+    items = pd.DataFrame(features or {"text": list(map(written, cells[reading.text]))})
+    empty = (items.isna() | items.eq("")).all(axis=1).to_numpy()
+    cells = reading.without(cells, empty, "with no text" if reading.text else "with no features")
+    items = items["text"][~empty].to_numpy(object) if reading.text else items[~empty].reset_index(drop=True)
+    if rule and reading.text and not among(rule, cells):
+        meets = reading.matching(items)
+    elif rule:
+        meets = reading.flagged(cells[find(rule, cells.columns, "rule column", "A pattern needs a text column.")])
+    kind, fingerprints = ("text", items) if reading.text else ("table", columns.fingerprints(items))
+    labels = cells.get(reading.label, pd.Series("", cells.index))
+    return Rows(grid.name, kind, items, labels, fingerprints, meets, cells)
