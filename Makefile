@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 BENCHMARKS := speed scale explain suspects agreement damping layers transformer local \
 	anchors anchors_rare anchors_wide text_anchors reproduce
 
-.PHONY: reproduce test lint lab book sweep publish bench kronfluence
+.PHONY: reproduce test verify lint lab book assignments grade sweep publish bench kronfluence
 
 reproduce: $(READY)
 	$(BIN)/exemplars run $(ARGS)
@@ -15,16 +15,26 @@ reproduce: $(READY)
 test: $(READY)
 	$(BIN)/pytest -n 2 $(ARGS)
 
+verify: $(READY)
+	$(BIN)/python scripts/verify.py $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks
 
 book: $(READY)
 	$(BIN)/exemplars book $(ARGS)
+
+assignments: $(VENV)/.grader
+	$(BIN)/python assignments/build.py $(ARGS)
+
+grade: $(VENV)/.grader
+	$(BIN)/python assignments/grade.py $(ARGS)
 
 sweep: $(READY)
 	$(BIN)/exemplars sweep --protocols --out . --overwrite $(ARGS)
@@ -40,6 +50,11 @@ kronfluence: $(READY)
 bench: kronfluence
 	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1 dattri==0.3.0 cleanlab==2.9.0 termcolor==3.4.0
 	for name in $(or $(ARGS),$(BENCHMARKS)); do $(BIN)/python benchmarks/$$name.py || exit; done
+
+# Apart from the rest, because nbgrader adds its menus to JupyterLab.
+$(VENV)/.grader: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[assignments]"
+	touch $@
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) scripts/supported.py

@@ -37,7 +37,7 @@ def _gains(study: Study, select: str) -> Iterator[Row]:
         scores = np.where(said.outliers, 0, study.explainer("if").scores(study.x))
         return {"indices": top_n(scores, max(sizes), select).indices}
 
-    others = study.arrays("struck", (select, sizes, study.options("if")), struck)["indices"]
+    others = study.arrays("struck", (select,), struck, explainer="if")["indices"]
     if study.on_rule:
         meets = np.asarray(study.data.meets_rule)[study.data.train]
         gains = {"outlier_gain": meets[said.indices].astype(int) - meets[others]}

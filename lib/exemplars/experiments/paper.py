@@ -1,6 +1,11 @@
-"""The figures that Nematov, Sacharidis, Sagi and Hose (2024, arXiv:2407.20678) report, for comparison only."""
+"""The explainers of Nematov, Sacharidis, Sagi and Hose (2024, arXiv:2407.20678), and its figures, for comparison."""
+
+from collections.abc import Sequence
 
 import pandas as pd
+
+from exemplars import plugins
+from exemplars.explainers import EXPLAINERS
 
 PUBLISHED = ("if", "dm", "tracin", "rif")  # the paper's four explainers, in its order
 AS_CODED = ("if", "dm", "tracin_p", "rif_loss")  # the same, as its first author's code computes them
@@ -13,6 +18,11 @@ _TABLE_1 = {
     "tracin": ([0.56, 0.55, 0.27], [0.017, 0.017, 0.018], [0.31, 0.56, 0.4], [0.31, 0.31, 0.4]),
     "rif": ([0.74, 0.76, 0.68], [0.366, 0.22, 0.15], [0.02, 0.03, 0.06], [0.2, 0.3, 0.3]),
 }
+
+
+def papers_four(explainers: Sequence[str]) -> list[str]:
+    """The paper's four among a protocol's explainers, as coded if it has those, and then any of a plugin."""
+    return [*(AS_CODED if "tracin_p" in explainers else PUBLISHED), *plugins.added(EXPLAINERS)]
 
 
 def paper_table1() -> pd.DataFrame:
