@@ -12,7 +12,7 @@ from exemplars.plots.frontier import frontier
 from exemplars.plots.galleries import explanations, gallery, most_popular, training_cards
 from exemplars.plots.output import save_figure, save_table, show
 from exemplars.plots.results import bars, beside_paper, by_choice, curves, table1
-from exemplars.plots.tables import say, text_table, wide
+from exemplars.plots.tables import folded, say, text_table, wide
 
 __all__ = [
     "agreement",
@@ -21,6 +21,7 @@ __all__ = [
     "by_choice",
     "curves",
     "explanations",
+    "folded",
     "frontier",
     "gallery",
     "loss_curves",
