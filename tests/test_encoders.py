@@ -1,15 +1,21 @@
 """Tiny models of each family, built from a configuration, against what the model itself gives for one item."""
 
+import hashlib
 import json
+import socket
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
+import huggingface_hub
 import numpy as np
 import pytest
 import torch
 import transformers as hf
+from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from exemplars.encoders import encode_images, encode_texts
+from exemplars.encoders import embed, encode_images, encode_texts, hub
 from exemplars.errors import InputError
 
 WORDS = ["<end>", "<unk>", "a", "dog", "and", "fish", "swim"]
@@ -120,3 +126,84 @@ def test_missing_or_damaged_weights_are_refused(tmp_path):
     (tmp_path / "cut").replace(file)
     with pytest.raises(InputError, match="could not be loaded"):
         encode_texts(TEXTS, folder)
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """A server on this machine that answers as the hub does, with the one model in its `folder`."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            file = server.folder / self.path.rpartition("/")[2]
+            listing = [{"type": "file", "path": f.name, "size": 1, "oid": "0"} for f in server.folder.iterdir()]
+            status, content = server.status or 404, b"{}"
+            if not server.status and file.is_file():
+                status, content = 200, file.read_bytes()
+            elif not server.status and file.name.startswith(server.commit):
+                status, content = 200, json.dumps(listing).encode()
+            self.send_response(status)
+            self.send_header("X-Error-Code", "RepoNotFound" if server.status else "EntryNotFound")
+            self.send_header("X-Repo-Commit", server.commit)
+            self.send_header("ETag", hashlib.sha256(content).hexdigest())
+            cut = server.cuts and self.command == "GET" and file.suffix == ".safetensors"
+            self.send_header("Content-Length", str(len(content) - 99 * cut))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(content[:-99] if cut else content)
+
+        do_GET = do_HEAD = answer
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.folder, server.commit, server.status, server.cuts = tmp_path / "served", "1" * 40, None, False
+    saved(hf.BertModel(hf.BertConfig(**TEXT)), server.folder)
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", address)
+    monkeypatch.setattr(hf.utils.hub, "_hf_api", None, raising=False)  # which remembers its address
+    resolve = socket.getaddrinfo
+    monkeypatch.setattr(
+        socket,
+        "getaddrinfo",
+        lambda host, *a, **k: resolve(host, *a, **k) if host == "127.0.0.1" else pytest.fail(host),
+    )
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path / "cache"))
+    Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def downloaded():
+    """The vectors that a new process would get."""
+    hub._commit.cache_clear()
+    hub._load.cache_clear()
+    return embed("team/encoder", 1, "cpu", False, np.array(TEXTS, dtype=object))
+
+
+def test_a_hub_encoder_is_downloaded_follows_its_revision_and_then_works_offline(stand_in, monkeypatch):
+    first = downloaded()
+    np.testing.assert_array_equal(first, encode_texts(TEXTS, str(stand_in.folder), 1))
+    saved(hf.BertModel(hf.BertConfig(**TEXT)), stand_in.folder)
+    stand_in.commit = "2" * 40
+    second = downloaded()
+    np.testing.assert_array_equal(second, encode_texts(TEXTS, str(stand_in.folder), 1))
+    assert not np.allclose(first, second)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(stand_in.folder.parent / "empty"))
+    np.testing.assert_array_equal(downloaded(), second)
+
+
+@pytest.mark.parametrize("fault", [{"status": 404}, {"status": 403}, {"cuts": True}])
+def test_a_failed_download_is_named_and_the_next_one_works(stand_in, fault):
+    vars(stand_in).update(fault)
+    with pytest.raises(InputError, match=r"'team/encoder'.*could not be loaded"):
+        downloaded()
+    stand_in.status, stand_in.cuts = None, False
+    np.testing.assert_array_equal(downloaded(), encode_texts(TEXTS, str(stand_in.folder), 1))

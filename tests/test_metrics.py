@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 
 import exemplars as ex
 from exemplars import metrics
+from exemplars.advice import LEAST_CEILING
 
 INDICES = np.array([[0, 1], [1, 2], [1, 0]])
 
@@ -91,3 +92,14 @@ def test_selection_with_ties_equals_a_stable_sort_and_never_repeats():
 def test_bad_input_is_named(attempt, message):
     with pytest.raises(ex.InputError, match=message):
         attempt()
+
+
+@pytest.mark.parametrize("noise", [0.3, 1, 2.7])
+def test_the_ceiling_is_the_lds_of_an_explainer_that_knows_the_truth(noise):
+    rng = np.random.default_rng(0)
+    truth = rng.normal(size=(60, 100)) @ (rng.random((200, 100)) < 0.5).T / 5  # its spread over the subsets is 1
+    margins, again, unrelated = truth + noise * rng.normal(size=(3, *truth.shape))
+    ceiling = metrics.lds_ceiling(margins, again)
+    assert ceiling.value == pytest.approx(metrics.rank_correlations(truth, margins).mean(), abs=0.03)
+    assert ceiling.low < ceiling.value < ceiling.high
+    assert metrics.lds_ceiling(margins, unrelated - truth).value < LEAST_CEILING

@@ -1,5 +1,6 @@
 """A study of one's own model, its explanations as a table, and the registries."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -236,3 +237,47 @@ def test_ones_own_metric_and_data_set_join_the_table(monkeypatch, blobs):
     monkeypatch.setitem(ex.METRICS, "agrees", lambda e: e.scores)
     with pytest.raises(ex.InputError, match="'agrees' must give one finite number"):
         study.table()
+
+
+@pytest.mark.parametrize("name", ["relevance", "overlap", "correctness"])
+def test_a_studys_metrics_come_from_the_plain_formulas(name, monkeypatch, blobs, tmp_path):
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
+    monkeypatch.setattr(ex.metrics, name, lambda *_: 0.123)
+    x, y, _ = blobs()
+    study = ex.Study(replace(made_up(x, y), meets_rule=x[:, 0] > 0), QUICK.but(explainers=["knn"], sizes=[2]))
+    assert pd.concat([study.table(), study.for_rule().table()]).set_index("metric").at[name, "value"] == 0.123
+
+
+def test_the_ceiling_tells_retraining_that_follows_its_rows_from_noise(blobs):
+    x, y, t = blobs()
+
+    def ceiling(retrain, subsets):
+        trained = ex.wrap(train(x, y, 0), x, y, retrain=retrain)
+        settings = ex.Settings(explainers=["random"], retrained=1, subsets=subsets)
+        return (
+            faithfulness(ex.Study.from_model(trained, t, settings=settings))
+            .set_index("metric")
+            .at["lds_ceiling", "low"]
+        )
+
+    def by_means(x, y):
+        model = nn.Linear(6, 2, bias=False).double()
+        model.weight.data = torch.stack([torch.as_tensor(x)[y == label].mean(0) for label in (0, 1)]).double()
+        return model
+
+    assert ceiling(by_means, 10) == pytest.approx(1)
+    with pytest.warns(UserWarning, match="too noisy to judge"):
+        assert ceiling(lambda x, y: nn.Linear(6, 2), 60) < 0.2
+
+
+def test_the_explananda_of_sorted_rows_are_a_seeded_sample_in_their_order(blobs):
+    x, y, _ = blobs(400)
+    trained, order = ex.fit(x[:80], y[:80], 1e-2), 80 + np.argsort(y[80:], kind="stable")
+    study = ex.Study.from_model(trained, x[order], y[order], ex.Settings(explainers=["knn"], explananda=100))
+    labels = study.data.labels[study.rows]
+    assert 0.35 < labels.mean() < 0.65 and 0.3 < labels[study.sample(40)].mean() < 0.7
+    assert (
+        list(study.rows) == sorted(study.rows) == list(study.varied(sizes=[2]).rows) != list(study.varied(seed=1).rows)
+    )
+    bundled = ex.Study("cats-dogs", QUICK)
+    assert list(bundled.rows) == list(bundled.data.test[:40]) and list(bundled.sample(3)) == [0, 1, 2]

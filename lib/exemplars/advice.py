@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc  # the binomial's tail, without the second that scipy.stats takes to import
 
-LEAST_CEILING = 0.2  # under this, two retrainings on the same rows correlate at less than 0.04
+LEAST_CEILING = 0.2  # that its interval must clear: two retrainings on the same rows then correlate at 0.04
 TOO_NOISY = (
     "The model's retraining is too noisy to judge any explainer. "
     "Train it for longer or with more weight decay, or explain a head on its frozen features."
@@ -27,7 +27,7 @@ def recommend(table: pd.DataFrame, predicted: np.ndarray, labels: np.ndarray) ->
                 f"could do too (it averages {luck * len(labels):,.0f}), so there is little to explain. "
                 "More rows, or features that bear on the label, would help."
             )
-    if (table.loc[table["metric"] == "lds_ceiling", "value"] < LEAST_CEILING).any():
+    if (table.loc[table["metric"] == "lds_ceiling", "low"] < LEAST_CEILING).any():
         return f"The data cannot tell. {TOO_NOISY}"
     n = table.loc[table["metric"] == "margin_drop", "n"].max()
     at_n = table[table["n"] == n].drop_duplicates(["explainer", "metric"]).set_index("explainer").rename(_NAMES)

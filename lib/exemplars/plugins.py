@@ -14,11 +14,10 @@ from functools import partial
 from pathlib import Path
 from threading import RLock
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 from exemplars.errors import InputError
 
-T = TypeVar("T")
 VARIABLE = "EXEMPLARS_PLUGINS"  # the loaded files, which is how they reach a notebook's kernel
 _NAME = re.compile(r"\w[\w .+=()-]{0,59}")  # fit for a file name, and for a list typed with commas
 
@@ -60,19 +59,18 @@ def unload() -> None:
 def added(registry: Mapping[str, Any]) -> list[str]:
     """The names that plugins put in this registry."""
     ensure()
-    entries = (entry for plugin in _loaded.values() for entry in plugin.entries)
-    return [name for home, name in entries if home is registry and name in registry]
+    return [name for plugin in _loaded.values() for home, name in plugin.entries if home is registry and name in home]
 
 
-def carried(function: Callable[..., T]) -> Callable[..., T]:
-    """`function` with the plugins' source, so that a worker on any machine runs it with just these plugins."""
+def carried(job: Callable[[], Any]) -> Callable[[], Any]:
+    """`job` with the plugins' source, so that a worker on any machine runs it with just these plugins."""
     ensure()
-    return partial(_run_with, _sources(), function)
+    return partial(_run_with, _sources(), job)
 
 
-def _run_with(sources: dict[str, bytes], function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+def _run_with(sources: dict[str, bytes], job: Callable[[], Any]) -> Any:
     _hold(sources)
-    return function(*args, **kwargs)
+    return job()
 
 
 def _sources() -> dict[str, bytes]:
@@ -85,8 +83,9 @@ def _hold(sources: dict[str, bytes]) -> None:
         for path in dict(_sources().items() - sources.items()):
             for registry, name in _loaded.pop(path).entries:
                 registry.pop(name, None)
-        for path in [path for path in sources if path not in _loaded]:
-            _install(path, sources[path])
+        for path in sources:
+            if path not in _loaded:
+                _install(path, sources[path])
         os.environ[VARIABLE] = os.pathsep.join(_loaded)
 
 
@@ -96,7 +95,7 @@ def _install(path: str, source: bytes) -> None:
     from exemplars.metrics.explanations import METRICS
 
     registries: list[dict] = [EXPLAINERS, METRICS, DATASETS]
-    before = [dict(registry.items()) for registry in registries]
+    before = [dict(registry) for registry in registries]
     plugin = _loaded[path] = _Plugin(source)
     try:
         _execute(path, source)

@@ -59,7 +59,7 @@ def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
         noise: list[Row] = [("model", 0, "margin_spread", metrics.mean_estimate(repeats[some].std(1, ddof=1)))]
         if lds:
             noise.append(("model", 0, "lds_ceiling", ceiling := metrics.lds_ceiling(*held_out())))
-            if ceiling.value < LEAST_CEILING:
+            if ceiling.low < LEAST_CEILING:
                 warnings.warn(TOO_NOISY, stacklevel=2)
         tables.append(tidy(noise, study.data.name, settings.seed))
     return pd.concat(tables, ignore_index=True)

@@ -32,7 +32,6 @@ class Head:
         if data.planted:
             self._fit["weights"] = np.where(np.asarray(data.meets_rule), s.rule_weight, 1)[data.train]
         self.key = digest(self.features.x, data.labels, data.train, self._fit)
-        self.memory: dict[tuple, Any] = {}  # the results of its studies
 
     @cached_property
     def trained(self) -> Trained:

@@ -21,26 +21,29 @@ class OwnModel:
             raise InputError(f"from_model takes the result of wrap or fit, not {type(trained).__name__}.")
         self.trained, self.l2, self.convex = trained, trained.l2, trained.refit is None
         self._test = trained.inputs(x_test)
-        parts, count = (trained.x, self._test), len(trained.y)
-        vectors = np.concatenate([as_array(trained.embed(part)) for part in parts])
-        own = trained.row_names, x_test.index if isinstance(x_test, pd.DataFrame | pd.Series) else None
-        names = [np.arange(len(part)) if given is None else given for part, given in zip(parts, own, strict=True)]
+        count = len(trained.y)
+
+        def of_all(function: Any) -> np.ndarray:
+            return np.concatenate([as_array(function(trained.x)), as_array(function(self._test))])
+
+        vectors = of_all(trained.embed)
+        train_names = range(count) if trained.row_names is None else trained.row_names
+        test_names = x_test.index if isinstance(x_test, pd.DataFrame | pd.Series) else range(len(self._test))
+        origins = np.fromiter([*train_names, *test_names], dtype=object)
         labels = np.concatenate([as_array(trained.y), _positions(y_test, trained.classes, len(self._test))])
-        split = np.arange(count), np.arange(count, len(labels))
-        classes, (kind, items) = tuple(map(str, trained.classes)), _shown(trained, x_test, self._test, vectors)
-        origins = np.concatenate([np.asarray(part, dtype=object) for part in names])
-        self.data = Dataset(name, kind, items, labels, classes, origins, *split)
+        kind, items = _shown(trained, x_test, self._test, vectors)
+        split = np.split(np.arange(len(labels)), [count])
+        self.data = Dataset(name, kind, items, labels, tuple(map(str, trained.classes)), origins, *split)
         self.features = Features(vectors, lambda x: as_array(trained.embed(trained.inputs(x))))
         self.outcome = {
             "losses": trained.losses(),
-            "predictions": np.concatenate([as_array(trained.predicted(part)) for part in parts]),
-            "margins": np.concatenate([trained.margins(part) for part in parts]),
+            "predictions": of_all(trained.predicted),
+            "margins": of_all(trained.margins),
         }
         # The version stands for the user's code. All else that results depend on is known by its content.
         layers = [parameter.requires_grad for parameter in trained.module.parameters()]
         content = vectors, labels, self.outcome, layers, trained.weights, trained.l2, trained.checkpoints
         self.key = None if version is None else digest(version, content)
-        self.memory: dict[tuple, Any] = {}  # the results of its studies
 
     def inputs(self, rows: Any) -> Any:
         """What the model takes for the rows at these positions of the data set."""

@@ -10,17 +10,17 @@ import pandas as pd
 
 from exemplars import metrics
 from exemplars.datasets import Dataset
-from exemplars.errors import InputError, as_list
+from exemplars.errors import InputError, as_list, check_choice
 from exemplars.experiments import options
 from exemplars.experiments.head import Head
 from exemplars.experiments.own_model import OwnModel
 from exemplars.experiments.scoring import checked_scores, tidy
 from exemplars.experiments.settings import Settings
-from exemplars.experiments.what_if import what_if
 from exemplars.explainers import EXPLAINERS, Explainer
 from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise, top_n
 from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, measure, measure_rule
-from exemplars.models import Trained, random_subsets
+from exemplars.models import Trained, objective, random_subsets, retrain
+from exemplars.support.arrays import as_array
 from exemplars.support.cache import Arrays, cached_arrays, cached_table, digest
 
 _HELD_OUT_SUBSETS, _KEPT = 200, 20
@@ -52,7 +52,7 @@ class Study:
         self._control: Study | None = None  # of the test rows that do not meet the rule
         self._added: dict[str, np.ndarray] = {}
         self._live: dict[tuple, Explainer] = {}
-        self._memory: dict[tuple, Any] = {}  # the results of added scores, and of explainers that have no version
+        self._memory: dict[tuple, Any] = {}  # results, which the studies that `explaining` makes share
 
     @staticmethod
     def from_model(
@@ -181,7 +181,7 @@ class Study:
     def explained(self, name: str, n: int | None = None, select: str | None = None) -> Explanations:
         """`top`, with all that a metric needs beside it."""
         top, vectors = self.top(name, n, select), self.features.x
-        similarity = metrics.cosine(vectors[self.rows], vectors[self.data.train], top.indices)
+        similarity = metrics.cosine(vectors[self.rows], vectors, self.data.train[top.indices])
         return Explanations(*top, similarity, self.predictions[self.rows], self.y_train, self.losses)
 
     def explanations(self, n: int | None = None, explainers: Any = None, select: str | None = None) -> pd.DataFrame:
@@ -196,8 +196,29 @@ class Study:
         `remove` lists rows, and `relabel` maps rows to labels, all named as `explanations` names them. Both margins
         are those of the class predicted before. The features, and so a table's encoding, are held fixed.
         """
-        after = what_if(self.trained, self.x, self.data, remove, dict({} if relabel is None else relabel))
-        return pd.DataFrame({"explanandum": self.data.origins[self.rows], **after}).infer_objects()
+        trained, classes = self.trained, np.array(self.data.classes, dtype=object)
+        if len(trained.classes) < len(classes):  # a head knows only the classes that it was trained on
+            classes = classes[trained.classes]
+        names = np.array(list(map(str, self.data.origins[self.data.train])))
+        keep, labels = np.ones(len(names), dtype=bool), as_array(trained.y).copy()
+        for name in [remove] if np.isscalar(remove) else remove:
+            keep[_position(name, names)] = False
+        for name, label in () if relabel is None else relabel.items():
+            labels[_position(name, names)] = list(classes).index(check_choice(str(label), classes, "label"))
+        if not keep.any():
+            raise InputError("That would remove every training row.")
+        predicted = trained.predicted(trained.inputs(self.x))
+        after = retrain(trained, keep[None], tolerance=1e-7, **({"labels": labels} if relabel else {})).logits(self.x)[
+            0
+        ]
+        columns = {
+            "explanandum": self.data.origins[self.rows],
+            "predicted": classes[as_array(predicted)],
+            "margin": self.margins[self.rows],
+            "predicted_after": classes[as_array(objective.per_class(after).argmax(1))],
+            "margin_after": as_array(objective.margin(after, predicted)),
+        }
+        return pd.DataFrame(columns).infer_objects()
 
     def popularity(self, n: int | None = None) -> dict[str, np.ndarray]:
         """Each explainer's popularity of each training example."""
@@ -247,12 +268,8 @@ class Study:
 
     def _sample(self, count: int, most: int) -> np.ndarray:
         """At most `most` of `count` positions, in order. Of shuffled data the first are as good as any."""
-        order = (
-            np.arange(count)
-            if getattr(self.data, "shuffled", True)
-            else np.random.default_rng([self.settings.seed, 6]).permutation(count)
-        )
-        return np.sort(order[:most])
+        rng = np.random.default_rng([self.settings.seed, 6])
+        return np.arange(count)[:most] if self.data.shuffled else np.sort(rng.permutation(count)[:most])
 
     def _listing(self, name: str, said: Explanations) -> pd.DataFrame:
         data, n, shown = self.data, said.indices.shape[1], said.indices.ravel()
@@ -295,11 +312,20 @@ class Study:
         if name and name not in self._added:
             kind, version, given = EXPLAINERS[name], options.version(EXPLAINERS[name]), self.options(name)
         known = digest(what, key, self.rows, name, version, _relevant(given))
-        memory = self._model.memory if version else self._memory
-        if (slot := (name, kind, known)) not in memory:
-            memory[slot] = cache(what, (self._model.key, known) if version and self._model.key else None, compute)
-        return memory[slot]
+        if (slot := (name, kind, known)) not in self._memory:
+            self._memory[slot] = cache(what, (self._model.key, known) if version and self._model.key else None, compute)
+        return self._memory[slot]
 
 
 def _relevant(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in _NO_EFFECT}
+
+
+def _position(name: Any, names: np.ndarray) -> int:
+    found = np.flatnonzero(names == str(name))
+    if len(found) != 1:
+        raise InputError(
+            f"{len(found) or 'No'} training rows are named {str(name)!r}. Give a name that one row has, "
+            f"as in the column `example` of the explanations, such as {str(names[0])!r}."
+        )
+    return found[0]

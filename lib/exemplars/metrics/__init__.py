@@ -46,9 +46,11 @@ def overlap(indices: Any) -> float:
     rows, total = _checked(indices), 0.0
     if len(rows) < 2:
         raise InputError("Overlap needs at least two explanations.")
-    for t, explanation in enumerate(rows):
-        shared = np.isin(rows[t + 1 :], explanation).sum(axis=1)  # with each later one
-        total += (shared / (2 * len(explanation) - shared)).sum()
+    columns = np.unique(rows, return_inverse=True)[1].reshape(rows.shape).T.copy()  # one for each explanation
+    for t, a in enumerate(columns.T):
+        in_a = np.bincount(a, minlength=columns.size)  # 1 for each example of A
+        shared = in_a[columns[:, t + 1 :]].sum(axis=0)  # |A ∩ B| for each later B
+        total += (shared / (2 * len(a) - shared)).sum()
     return float(total / comb(len(rows), 2))
 
 
@@ -62,10 +64,12 @@ def correctness(indices: Any, train_meets_rule: Any) -> float:
 
 def cosine(explananda: Any, train: Any, indices: Any = None) -> np.ndarray:
     """Cosine similarity clipped to [0, 1]: with every training example, or only with those in `indices`."""
-    a, b = _unit(explananda), _unit(train)
+    a, b = _unit(explananda), as_array(train)
     if indices is None:
-        return (a @ b.T).clip(0, 1)
-    return np.stack([(a * b[column]).sum(1) for column in _checked(indices, len(b)).T], axis=1).clip(0, 1)
+        return (a @ _unit(b).T).clip(0, 1)
+    return np.transpose([np.einsum("ij,ij->i", a, _unit(b[column])) for column in _checked(indices, len(b)).T]).clip(
+        0, 1
+    )
 
 
 def rank_correlations(predicted: Any, actual: Any) -> np.ndarray:
@@ -101,7 +105,7 @@ def active_domain_estimate(indices: Any, n_train: int, per: str = "train", seed:
 
 def _unit(vectors: Any) -> np.ndarray:
     values = as_array(vectors).astype(float)
-    norms = np.linalg.norm(values, axis=1, keepdims=True)
+    norms = np.sqrt(np.einsum("ij,ij->i", values, values))[:, None]
     values /= np.where(norms > 0, norms, 1)
     return values
 

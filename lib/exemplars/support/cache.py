@@ -146,8 +146,7 @@ def _store(path: Path, content: bytes, most: int) -> None:
     partial = path.with_suffix(".partial")
     try:
         _make_room(len(content) + _CHECKSUM_BYTES, most)
-        with partial.open("wb") as file:
-            file.writelines([content, _checksum(path, content)])
+        partial.write_bytes(content + _checksum(path, content))
         partial.replace(path)
     except OSError as error:
         with suppress(OSError):
@@ -176,8 +175,7 @@ def _say(message: str) -> None:
 
 
 def _read_arrays(file: BinaryIO) -> Arrays:
-    with np.load(file, allow_pickle=False) as arrays:
-        return dict(arrays)
+    return dict(np.load(file, allow_pickle=False))
 
 
 def _write_arrays(arrays: Arrays, file: BinaryIO) -> None:
