@@ -52,7 +52,7 @@ def finished(executed: Path) -> NotebookNode:
 
     def fill(found: re.Match) -> str:
         text = outputs.pop(0)
-        return found[0].removesuffix(found["shown"] or "") + (f"\n\n```text\n{text}\n```" if text else "")
+        return found[0].removesuffix(found["shown"] or "") + (f"\n\nIt prints:\n\n```text\n{text}\n```" if text else "")
 
     for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.tags else {}

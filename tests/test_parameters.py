@@ -1,13 +1,17 @@
 """`begin`, and how the command line finds and sets a notebook's parameters."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 import exemplars as ex
+from exemplars import paths, plots
 from exemplars.cli import notebooks
 from exemplars.errors import InputError
 from exemplars.experiments.parameters import NOTE, NOTEBOOK_VARIABLE, PUBLISHED
@@ -15,12 +19,26 @@ from exemplars.experiments.parameters import NOTE, NOTEBOOK_VARIABLE, PUBLISHED
 CELL = "seed = 0  # the split\nsizes = [2, 5]\nsmall = False"
 
 
-def begin(injected=None, **options):
+@pytest.fixture(autouse=True)
+def private_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EXEMPLARS_OUT")
+    for name, value in vars(paths.run).items():
+        monkeypatch.setattr(paths.run, name, value)
+
+
+def begin(injected=None, cell=CELL, **options):
     """What a kernel holds after the parameters cell and papermill's cell."""
-    variables = {"In": ["", CELL, *([f"# Parameters\n{injected}\n"] if injected else [])]}
+    variables = {"In": ["", cell, *([f"# Parameters\n{injected}\n"] if injected else [])]}
     for cell in variables["In"]:
         exec(cell, variables)
     return ex.begin(variables, **options), variables
+
+
+def notes(capsys):
+    *lines, last = capsys.readouterr().out.splitlines()
+    assert last == f"Figures and tables are saved in {paths.figures_dir().as_posix()}/"
+    return lines
 
 
 def saved(path, *sources, **metadata):
@@ -33,13 +51,13 @@ def saved(path, *sources, **metadata):
 @pytest.mark.parametrize("injected", [None, "seed = 0", 'sizes = "[2,5]"', "dials = [0, 1]", "n_jobs = 1"])
 def test_the_default_run_says_nothing(injected, capsys):
     settings, variables = begin(injected, dials=[0, 1])
-    assert (settings.sizes, variables["dials"], capsys.readouterr().out) == ((2, 5), [0, 1], "")
+    assert (settings.sizes, variables["dials"], notes(capsys)) == ((2, 5), [0, 1], [])
 
 
 def test_any_setting_is_taken_and_the_change_is_told_once(capsys):
     settings, variables = begin("subsets = 77\ndials = [3]\nseed = 0", dials=[0, 1])
     assert (settings.subsets, variables["dials"]) == (77, [3])
-    assert capsys.readouterr().out == f"{NOTE} dials, subsets.\n"
+    assert notes(capsys) == [f"{NOTE} dials, subsets."]
 
 
 def test_an_edit_by_hand_is_told_too(tmp_path, monkeypatch, capsys):
@@ -47,7 +65,36 @@ def test_an_edit_by_hand_is_told_too(tmp_path, monkeypatch, capsys):
         NOTEBOOK_VARIABLE, str(saved(tmp_path / "a.ipynb", CELL, **{PUBLISHED: {"seed": 4, "sizes": [2, 5]}}))
     )
     begin()
-    assert capsys.readouterr().out == f"{NOTE} seed.\n"
+    assert notes(capsys) == [f"{NOTE} seed."]
+
+
+def test_a_renamed_notebook_knows_its_defaults_and_names_a_misspelling(monkeypatch, capsys):
+    monkeypatch.setenv(NOTEBOOK_VARIABLE, "the name before.ipynb")
+    cell = next(c.source for c in notebooks.read(notebooks.find(["01"])[0]).cells if c.cell_type == "code")
+    begin(cell=cell, notebook="01")
+    assert notes(capsys) == []
+    begin(cell=f"{cell}\nseed = 3\nsede = 1", notebook="01")
+    misspelt, changed = notes(capsys)
+    assert "`sede`" in misspelt and "Did you mean 'seed'?" in misspelt and changed == f"{NOTE} seed."
+
+
+def test_each_set_of_parameters_has_its_own_folder_and_its_tables_say_which():
+    long = "../" + "x" * 80
+    runs = ["seed = 0", "seed = 1", "seed = 1\nl2 = 0.5", f"data_path = '{long}a'", f"data_path = '{long}b'"]
+    for injected in (*runs, runs[1]):
+        begin(injected, notebook="mine")
+        plots.save_table(pd.DataFrame({"run": [injected]}), "t")
+    tables = {path.parent: pd.read_csv(path).iloc[0] for path in Path("runs").glob("*/figures/t.csv")}
+    assert sorted(row["run"] for row in tables.values()) == sorted(runs)
+    ((folder, row),) = ((folder, row) for folder, row in tables.items() if "l2" in row)
+    assert folder.parent.name.startswith("mine-seed=1-l2=0.5-") and (row["seed"], row["l2"]) == (1, 0.5)
+    recorded = json.loads((folder / "mine.parameters.json").read_text())
+    assert (recorded["l2"], recorded["sizes"], recorded["protocol"]) == (0.5, [2, 5], "tuned")
+
+
+def test_what_yaml_or_papermill_gave_the_wrong_type_is_mended():
+    settings, variables = begin("l2 = '1e-3'\nrate = '5e-2'\nlabel = 2024", rate=0.1, label="")
+    assert (settings.l2, variables["rate"], variables["label"]) == (0.001, 0.05, "2024")
 
 
 def test_a_misspelt_or_unused_parameter_is_refused():

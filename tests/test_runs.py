@@ -6,6 +6,8 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from urllib.parse import unquote
 
 import nbformat
 import pandas as pd
@@ -52,6 +54,27 @@ def test_only_our_own_unchanged_files_are_replaced(tmp_path, monkeypatch):
     assert [path.read_text() for path in (tmp_path / "replaced").iterdir()] == ["edited"]
 
 
+def test_a_replaced_file_keeps_its_mode_and_an_unwritable_place_is_refused_early(tmp_path, capsys):
+    (path := files.write("private.csv", "1")).chmod(0o600)
+    assert files.write(path, "2").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(InputError, match="cannot be written"):
+        files.check(path / "below" / "a.csv")
+    assert main(["run", notebook(tmp_path / "n.ipynb"), "--out", "private.csv/out"]) == 1
+    assert "Running" not in capsys.readouterr().out
+
+
+def test_files_are_replaced_together_or_not_at_all(tmp_path):
+    files.replace(tmp_path, "one", {"a": b"1", "b": b"1", "c": b"1", "d": b"1"})
+    files.replace(tmp_path, "two", {"e": b"1"})
+    (tmp_path / "b").write_text("edited")
+    before = files.read_all(tmp_path)
+    with pytest.raises(InputError, match="has been changed"):
+        files.replace(tmp_path, "one", {"a": b"2", "b": b"2"})
+    assert files.read_all(tmp_path) == before
+    files.replace(tmp_path, "one", {"a": b"2"})
+    assert files.read_all(tmp_path) == {"a": b"2", "b": b"edited", "e": b"1"}
+
+
 def test_a_full_disk_leaves_the_earlier_table(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")
@@ -76,11 +99,12 @@ def test_in_jupyterlab_an_edited_table_stays_and_ours_goes_beside_it(tmp_path, m
 
 def test_figures_as_pdf_and_tables_as_latex(tmp_path, monkeypatch):
     monkeypatch.setenv("EXEMPLARS_FORMATS", "pdf,latex")
-    plots.show(Figure(), "f", alt="Nothing.")
+    plots.show(Figure().text(0, 0, "Text").figure, "f", alt="A word.")
     plots.save_table(pd.DataFrame({"a_b": ["50% & $5", r"[\input{x}"], "v": [0.123456, None]}), "t")
-    assert (tmp_path / "figures/f.pdf").read_bytes().startswith(b"%PDF")
+    pdf = (tmp_path / "figures/f.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF") and b"/FontFile2" in pdf and b"/Type3" not in pdf
     latex = (tmp_path / "figures/t.tex").read_text()
-    assert r"a\_b & v" in latex and r"50\% \& \$5 & 0.1235" in latex and r"{[}\textbackslash input\{x\} &  \\" in latex
+    assert r"a\_b & v" in latex and r"50\% \& \$5 & 0.1235" in latex and r"{[}{\textbackslash}input\{x\} &  \\" in latex
 
 
 def test_a_run_is_refused_before_it_would_replace_an_edited_notebook(tmp_path, capsys):
@@ -103,25 +127,47 @@ def test_the_kernel_is_this_python_and_paths_may_hold_braces(tmp_path, monkeypat
     assert nbformat.read("}{/notebooks/{0}.ipynb", 4).cells[-1].outputs[0].text == f"{sys.prefix} {{x}}\n"
 
 
-def test_a_reused_folder_has_no_stale_page_and_no_page_of_a_failure(tmp_path, capsys):
-    first = notebook(
-        tmp_path / "my first.ipynb", prose="# One\n\n**Question.** Why?\n\n[Next](two.ipynb), [no](x.ipynb)"
-    )
-    second, html = notebook(tmp_path / "two.ipynb", prose="No title"), tmp_path / "o" / "html"
+def test_a_reused_folder_holds_each_notebooks_last_finished_run_and_its_pages(tmp_path, capsys):
+    says = f"{SAVES}\nfrom exemplars.plots.tables import say\nsay(f'Use *{{x}}* for $1 or $2. Really.', link=name + '.csv')"
+    prose = "# One\n\n**Question.** Why?\n\n[Next](two%20%23_$a$_[1].ipynb), [no](x.ipynb)"
+    first, html = notebook(tmp_path / "my first.ipynb", says, prose), tmp_path / "o" / "html"
+    second = notebook(tmp_path / "two #_$a$_[1].ipynb", "print('x is', 1 / x)", prose="No title")
 
     def article(name):
-        return BeautifulSoup((html / name).read_text("utf-8"), "html.parser").article
+        return BeautifulSoup((html / unquote(name)).read_text("utf-8"), "html.parser").article
 
-    assert main(["run", first, second, "--html", "--out", "o"]) == 0
-    assert [a["href"] for a in article("my first.html").select("p a")] == ["two.html"]
-    assert "Why?" in article("index.html").text and "x is 1" in article("two.html").text
-    assert [a.text for a in article("index.html").select("p a")] == ["One", "two"]
+    assert main(["run", first, second, "-p", "name", "my_$_data", "--html", "--out", "o"]) == 0
+    links, index = article("index.html").select("p a"), article("index.html").text
+    assert [a.text for a in links] == ["One", "two #_$a$_[1]"] and "x is 1" in article(links[1]["href"]).text
+    assert all(part in index for part in ("Why?", "name = my_$_data", "Use *1* for $1 or $2.", time.strftime("%Y-")))
+    onward, table = (a["href"] for a in article("my first.html").select("p a"))
+    assert onward == links[1]["href"] and (html / unquote(table)).read_text() == "1.0"
 
-    assert main(["run", second, "-p", "x", "0", "--out", "o"]) == 1
-    assert not (html / "two.html").exists() and "earlier run: a=b.csv" in capsys.readouterr().err
-    assert main(["run", first, "-p", "x", "2", "--out", "o", "--html"]) == 0
-    assert "x is 2" in article("my first.html").text and not (html / "two.html").exists()
-    assert "two.ipynb did not run to its end" in capsys.readouterr().err
+    before = files.read_all(tmp_path / "o")
+    assert main(["run", first, "-p", "x", "0", "--out", "o"]) == 1
+    assert "kept at o/failed/my first.ipynb" in capsys.readouterr().err
+    assert before.items() <= files.read_all(tmp_path / "o").items()
+
+    assert main(["run", notebook(tmp_path / "never.ipynb", "1 / 0"), "--out", "o"]) == 1
+    assert main(["run", first, "-p", "x", "2", "--out", "o"]) == 0
+    assert files.read_all(tmp_path / "o/figures") == {"a=b.csv": b"0.5"} and not files.read_all(tmp_path / "o/failed")
+    assert "x is 2" in article("my first.html").text and not (html / "never.html").exists()
+    assert "never.ipynb did not run to its end" in capsys.readouterr().err
+
+
+def test_a_forked_kernel_is_like_a_new_one(tmp_path):
+    (tmp_path / "beside.py").write_text("")
+    code = (
+        "import beside, warnings, exemplars as ex, numpy as np, pandas as pd, matplotlib.pyplot as plt\n"
+        "ex.begin(globals())\nassert pd.options.display.max_columns == 20 and not hasattr(np, 'left')\n"
+        "np.left = True\nopen(f'{np.random.rand()}.drawn', 'w').close()\nwarnings.warn('Seen')\nplt.plot([1, 2]);"
+    )
+    paths = [notebook(tmp_path / f"{name}.ipynb", code, "# Mine\n\n**Answer.** One.") for name in "ab"]
+    assert main(["run", *paths, "-p", "x", "2", "--out", "o"]) == 0
+    assert len(list(tmp_path.glob("*.drawn"))) == 2
+    opening, *_, last = nbformat.read("o/notebooks/b.ipynb", 4).cells
+    assert "image/png" in last.outputs[-1].data and any("Seen" in output.get("text", "") for output in last.outputs)
+    assert opening.source.endswith("this run changes x.\n\n**Answer.** One.")
 
 
 def test_a_dead_kernel_is_named_and_its_notebook_is_marked(tmp_path, capsys):
@@ -140,16 +186,49 @@ def test_a_plugin_reaches_the_kernel(tmp_path):
     assert "('mine',)" in "".join(out.text for out in nbformat.read("o/notebooks/n.ipynb", 4).cells[-1].outputs)
 
 
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_an_interrupted_run_stops_its_kernels_and_marks_its_notebooks(jobs, tmp_path):
-    waits = "import os, time\nopen(f'{os.getpid()}.pid', 'w').close()\ntime.sleep(600)"
+@pytest.mark.parametrize(("jobs", "stop"), [(1, signal.SIGINT), (2, signal.SIGINT), (1, signal.SIGKILL)])
+def test_a_stopped_run_ends_its_kernels_and_leaves_the_earlier_results(jobs, stop, tmp_path, capsys):
+    waits = f"{SAVES}\nimport os, time\nopen(f'{{os.getpid()}}.pid', 'w').close()\ntime.sleep(600)"
     paths = [notebook(tmp_path / f"{name}.ipynb", waits) for name in "abc"]
+    earlier = {"notebooks/a.ipynb": b"finished", "figures/a=b.csv": b"earlier"}
+    for name, data in earlier.items():
+        files.write(f"o/{name}", data)
     command = [sys.executable, "-m", "exemplars", "run", *paths, "--jobs", str(jobs), "--out", "o"]
     run = subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
-    while len(kernels := list(tmp_path.glob("*.pid"))) < jobs and run.poll() is None:
+    while len(pids := list(tmp_path.glob("*.pid"))) < jobs and run.poll() is None:
         time.sleep(0.1)
-    run.send_signal(signal.SIGINT)
-    assert run.wait(60) == 130
-    assert not any(psutil.pid_exists(int(path.stem)) for path in kernels)
-    kept = {path.stem: nbformat.read(path, 4).metadata.papermill.exception for path in tmp_path.glob("o/*/*.ipynb")}
-    assert kept == dict.fromkeys("ac"[:jobs], True)
+    kernels = [psutil.Process(int(path.stem)) for path in pids]
+    second = main(["run", paths[1], "--out", "o"])
+    run.send_signal(stop)
+    assert second == 1 and "Another run is writing to o" in capsys.readouterr().err
+    assert run.wait(60) == (130 if stop == signal.SIGINT else -stop)
+    assert all_end(kernels)
+    left = files.read_all(tmp_path / "o")
+    assert {name: left.pop(name) for name in earlier} == earlier
+    marked = {name: nbformat.reads(data.decode(), 4).metadata.papermill.exception for name, data in left.items()}
+    assert marked == dict.fromkeys(["failed/a.ipynb", "notebooks/c.ipynb"][: jobs * (stop == signal.SIGINT)], True)
+
+
+def test_workers_end_with_a_parent_that_is_killed(tmp_path):
+    job = "lambda _: (open(f'{os.getpid()}.pid', 'w').close(), time.sleep(600))"
+    code = f"import os, time\nfrom exemplars.support.jobs import run_jobs\nrun_jobs({job}, [1, 2], 'Jobs', 2)"
+    parent = psutil.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL)
+    while len(list(tmp_path.glob("*.pid"))) < 2 and parent.poll() is None:
+        time.sleep(0.1)
+    workers = parent.children(recursive=True)
+    parent.kill()
+    parent.wait()
+    assert len(workers) >= 2 and all_end(workers)
+
+
+def all_end(processes):
+    def running(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 30
+    while (left := list(filter(running, processes))) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    for process in left:
+        process.kill()
+    return not left

@@ -1,33 +1,32 @@
 """The `exemplars` command."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
 
-from exemplars.cli import book, cache, explain, options, run, sweep
+from exemplars.cli import book, cache, explain, run, sweep
 from exemplars.errors import InputError
-from exemplars.paths import OUT_VARIABLE
+from exemplars.paths import FORMATS_VARIABLE
+from exemplars.support.files import OVERWRITE_VARIABLE
 
-_COMMANDS = [
-    run,
-    explain,
-    sweep,
-    book,
-    cache,
-]
+_VARIABLES = {"overwrite": OVERWRITE_VARIABLE, "pdf": FORMATS_VARIABLE, "latex": FORMATS_VARIABLE}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command. Bad input gives its message and the exit status 1."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, it would hold one code page only
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="exemplars", description="Run the notebooks without opening them.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in _COMMANDS:
+    for module in (run, explain, sweep, book, cache):
         module.add_to(commands)
-    arguments = parser.parse_args(argv)
-    flags = options.environment(arguments)
-    before = {name: os.environ.get(name) for name in (*flags, OUT_VARIABLE)}
-    os.environ.update(flags)
+    arguments, before = parser.parse_args(argv), dict(os.environ)
+    for flag, variable in _VARIABLES.items():
+        if getattr(arguments, flag, False):  # these must reach kernels and workers
+            os.environ[variable] = f"{os.environ.get(variable, '')},{flag}"
     try:
         arguments.command(arguments)
     except (InputError, OSError) as error:
@@ -37,7 +36,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("exemplars: interrupted. Finished steps are cached, so the same command resumes.", file=sys.stderr)
         return 130
     finally:
-        for name, value in before.items():
-            os.environ.pop(name, None)
-            os.environ.update({} if value is None else {name: value})
+        os.environ.clear()
+        os.environ.update(before)
     return 0

@@ -12,7 +12,8 @@ from exemplars.paths import bundled
 
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 SOLUTION = re.compile(  # its code, and the block that shows its output
-    r"<details><summary>Solution</summary>(?:(?!</details>).)*?```python\n(?P<code>.*?)```(?P<shown>\s*```text\n.*?```)?",
+    r"<details><summary>Solution</summary>(?:(?!</details>).)*?```python\n(?P<code>.*?)```"
+    r"(?P<shown>\s*(?:It prints:\s*)?```text\n.*?```)?",
     re.S,
 )
 
@@ -65,12 +66,6 @@ def assign(paths: Sequence[Path], given: Mapping[str, str]) -> dict[Path, dict[s
     }
 
 
-def ran_to_its_end(notebook: Any) -> bool:
-    """False for a notebook in which a cell failed, or that papermill did not finish."""
-    states = {cell.metadata.get("papermill", {}).get("status", "completed") for cell in notebook.cells}
-    return states <= {"completed"} and not notebook.metadata.get("papermill", {}).get("exception")
-
-
 def drop_widgets(notebook: Any) -> None:
     """Take an executed notebook's widgets out, since they are dead without their kernel."""
     notebook.metadata.pop("widgets", None)
@@ -84,7 +79,7 @@ def _declared(path: Path) -> tuple[dict[str, Parameter], bool]:
     own = next((assigned(cell.source) for cell in cells if "parameters" in cell.metadata.get("tags", [])), {})
     for source in (cell.source for cell in cells if "globals()" in cell.source):
         for call in (node for node in ast.walk(syntax(source)) if isinstance(node, ast.Call)):
-            if ast.unparse(call.func).endswith(("begin", "Settings.pick")):
+            if ast.unparse(call.func).endswith("begin"):
                 further = {word.arg: parameter(word.value, source) for word in call.keywords if word.arg}
                 further.pop("notebook", None)
                 settings = further.pop("settings", Parameter(True)).default

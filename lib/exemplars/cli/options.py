@@ -1,18 +1,18 @@
 """What several commands share: their flags, and the folder that they write to."""
 
 import argparse
-import os
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
 
 from exemplars import plugins
-from exemplars.errors import check_choice
+from exemplars.errors import InputError, check_choice
 from exemplars.experiments.parameters import setting_parameters
-from exemplars.paths import FORMATS_VARIABLE, OUT_VARIABLE
-from exemplars.support.files import OVERWRITE_VARIABLE
 
 
 def command(commands: Any, name: str, function: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
@@ -61,20 +61,14 @@ def add_output(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--latex", action="store_true", help="also save each table as LaTeX")
 
 
-def environment(arguments: argparse.Namespace) -> dict[str, str]:
-    """The flags that must reach kernels and workers, as environment variables."""
-    flags = vars(arguments)
-    chosen = {
-        OVERWRITE_VARIABLE: "1" if flags.get("overwrite") else "",
-        FORMATS_VARIABLE: ",".join(name for name in ("pdf", "latex") if flags.get(name)),
-    }
-    return {name: value for name, value in chosen.items() if value}
-
-
-def output_folder(chosen: Path | None) -> Path:
-    """Make the run's folder, and tell the notebooks about it."""
-    chosen = chosen and chosen.expanduser()
-    (chosen or Path("runs")).mkdir(parents=True, exist_ok=True)
-    out = chosen or Path("runs", Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir="runs")).name)
-    os.environ[OUT_VARIABLE] = str(out.resolve())
-    return out
+@contextmanager
+def output_folder(chosen: Path | None) -> Iterator[Path]:
+    """Make the run's folder, and keep other runs out of it."""
+    out = (chosen or Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:6]}")).expanduser()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(out / ".exemplars-lock").acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from error
+    with held:
+        yield out

@@ -1,20 +1,20 @@
-"""Execute notebooks through papermill."""
+"""Execute notebooks through papermill. A notebook's results replace its earlier ones only when it has finished."""
 
 import os
+import re
 import signal
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any
 
 import joblib
 import nbformat
-from jupyter_client.kernelspec import NATIVE_KERNEL_NAME, KernelSpecManager
-from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill import PapermillExecutionError
 from papermill.engines import NBClientEngine
@@ -22,125 +22,95 @@ from papermill.execute import raise_for_execution_errors, remove_error_markers
 from papermill.iorw import load_notebook_node
 from papermill.parameterize import parameterize_notebook
 
-from exemplars.cli import notebooks
+from exemplars.cli import kernels, notebooks
 from exemplars.errors import InputError
-from exemplars.experiments.parameters import NOTEBOOK_VARIABLE
+from exemplars.experiments.parameters import NOTE, NOTEBOOK_VARIABLE
+from exemplars.paths import LINK_VARIABLE, OUT_VARIABLE
 from exemplars.support import files
 
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_KERNEL_FLAGS = [
-    "--HistoryManager.enabled=False",
-    "--IPKernelApp.exec_lines=__import__('gc').set_threshold(50_000)",  # collecting takes a fifth of the imports' time
-]
-_INPUT_ERRORS = (InputError.__name__, files.NotOursError.__name__)
+_THREAD_VARIABLES = {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}
+_PROGRESS = re.compile(r"(\s|\x1b\[A|(?<=\r)[^\r\n]*(%\||it \[)[^\r\n]*)*+")
 
 
-def check(paths: list[Path], out: Path) -> None:
-    """Refuse, before any work is done, a run that would write over a notebook that it must not."""
-    for path in paths:
-        target = out / "notebooks" / path.name
-        if target.resolve() == path.resolve():
-            raise InputError(f"--out {out} would overwrite {path} itself. Choose another folder.")
-        if sum(other.name.casefold() == path.name.casefold() for other in paths) > 1:
-            raise InputError(f"Two of the notebooks are named {path.name}. Rename one, or run them apart.")
-        files.check(target)
-
-
-def execute(plan: Mapping[Path, dict[str, Any]], out: Path, jobs: int = 1) -> None:
-    """Run each notebook with its parameters into `out/notebooks/`. One that fails is kept there, and no more begin.
+def execute(plan: dict[Path, dict[str, Any]], out: Path, jobs: int) -> None:
+    """Run each notebook with its parameters into `out`. After one has failed, no more begin.
 
     With several jobs, every other one works from the end of the list: neighbours would wait for the same results.
+    The jobs are threads, so Ctrl-C stops their kernels and never their writing.
     """
-    jobs = min(jobs, len(plan))
-    waiting, kernels = deque(plan), []
-    threads = dict.fromkeys(_THREAD_VARIABLES, str(max(1, joblib.cpu_count() // jobs)))
-    environment = (threads if jobs > 1 and not threads.keys() & os.environ.keys() else {}) | dict(os.environ)
+    for path in plan:
+        if (out / "notebooks" / path.name).resolve() == path.resolve():
+            raise InputError(f"--out {out} would overwrite {path} itself. Choose another folder.")
+        if sum(other.name.casefold() == path.name.casefold() for other in plan) > 1:
+            raise InputError(f"Two of the notebooks are named {path.name}. Rename one, or run them apart.")
+        files.check(out / "notebooks" / path.name)
+    jobs, forked = min(jobs, len(plan)), any(map(notebooks.takes_settings, plan))
+    waiting, running, interrupted = dict(plan), [], Event()
+    if jobs > 1 and not _THREAD_VARIABLES & os.environ.keys():
+        os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, joblib.cpu_count() // jobs))))
 
-    def work(take: Callable[[], Path]) -> None:
-        try:
-            while path := _next(take):
-                with _kernel(
-                    environment | {NOTEBOOK_VARIABLE: str(path.resolve()), "EXEMPLARS_LINK": "../figures"}
-                ) as kernel:
-                    kernels.append(kernel)
-                    _execute(path, plan[path], out, kernel, bar=jobs == 1)
-        finally:
-            waiting.clear()
+    def work(order: Iterable[Path]) -> None:
+        for path in order:
+            if waiting.pop(path, None) is not None:
+                with TemporaryDirectory() as stage:
+                    told = {NOTEBOOK_VARIABLE: str(path.resolve()), OUT_VARIABLE: stage, LINK_VARIABLE: "../figures"}
+                    with kernels.started(told, forked) as kernel:
+                        running.append(kernel)
+                        if not interrupted.is_set():
+                            _execute(path, plan[path], kernel, Path(stage), out, bar=jobs == 1)
 
-    if jobs == 1:
-        return work(waiting.popleft)
     with ThreadPoolExecutor(jobs) as pool:
         try:
-            for job in as_completed(pool.submit(work, waiting.pop if i % 2 else waiting.popleft) for i in range(jobs)):
+            for job in as_completed(pool.submit(work, reversed(plan) if i % 2 else plan) for i in range(jobs)):
                 job.result()
         except KeyboardInterrupt:
+            interrupted.set()
             waiting.clear()
-            for kernel in kernels:
+            for kernel in running:
                 with suppress(RuntimeError):  # it has ended already
                     kernel.signal_kernel(signal.SIGTERM)
             raise
+        finally:
+            waiting.clear()
 
 
-def _next(take: Callable[[], Path]) -> Path | None:
-    with suppress(IndexError):
-        return take()
-    return None
-
-
-@contextmanager
-def _kernel(environment: dict[str, str]) -> Iterator[KernelManager]:
-    kernel = KernelManager(
-        kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # with no installed kernel in sight, it is this Python
-        transport_encryption="auto",
-        client_class="jupyter_client.AsyncKernelClient",
-    )
-    kernel.start_kernel(extra_arguments=_KERNEL_FLAGS, env=environment)
-    try:
-        yield kernel
-    finally:
-        if kernel.has_kernel:
-            kernel.shutdown_kernel(now=True)
-
-
-def _execute(path: Path, parameters: dict[str, Any], out: Path, kernel: KernelManager, bar: bool) -> None:
+def _execute(path: Path, parameters: dict[str, Any], kernel: Any, stage: Path, out: Path, bar: bool) -> None:
     """papermill gets no path: it would read one as a format string or a URL, and save over it cell by cell."""
     target, start = out / "notebooks" / path.name, time.perf_counter()
+    failed = out / "failed" / path.name if target.exists() else target
     notebook = remove_error_markers(load_notebook_node(notebooks.read(path)))
     if parameters:
-        notebook = parameterize_notebook(notebook, parameters, kernel_name=NATIVE_KERNEL_NAME, language="python")
+        notebook = parameterize_notebook(notebook, parameters, kernel_name="python3", language="python")
     print(f"Running {path.stem}\n", end="", flush=True)
-    failed = True
     try:
-        NBClientEngine.execute_notebook(
-            notebook,
-            NATIVE_KERNEL_NAME,
-            progress_bar=bar and sys.stderr.isatty() and {"leave": False},
-            stderr_file=sys.stderr,  # the progress of long steps, and any warning
-            km=kernel,
-        )
+        shown = bar and sys.stderr.isatty() and {"leave": False}
+        NBClientEngine.execute_notebook(notebook, "python3", progress_bar=shown, stderr_file=sys.stderr, km=kernel)
         raise_for_execution_errors(notebook, None)
-        failed = False
-    except PapermillExecutionError as error:
-        cause = error.evalue if error.ename in _INPUT_ERRORS else f"{error.ename}: {error.evalue}"
-        raise InputError(f"{cause}\nThe failed notebook is kept at {target}") from error
-    except DeadKernelError as error:
-        raise InputError(
-            "The kernel died, perhaps for lack of memory. Finished steps are cached, so the same command resumes.\n"
-            f"The failed notebook is kept at {target}"
-        ) from error
-    finally:
-        notebook.metadata.papermill["exception"] = failed or None  # also where it was interrupted, or its kernel died
-        files.write(target, nbformat.writes(_without_progress_bars(notebook)) + "\n")
+    except (PapermillExecutionError, DeadKernelError) as error:
+        cause = "The kernel died, perhaps for lack of memory. Finished steps are cached, so the same command resumes."
+        if isinstance(error, PapermillExecutionError):
+            cause = f"{error.ename}: {error.evalue}".removeprefix("InputError: ")
+        notebook.metadata.papermill["exception"] = True
+        files.write(failed, _tidied(notebook))
+        raise InputError(f"{cause}\nThe failed notebook is kept at {failed}") from error
+    files.check(target)
+    files.replace(out / "figures", path.stem, files.read_all(stage / "figures"))
+    files.write(target, _tidied(notebook))
+    if files.is_ours(out / "failed" / path.name):
+        (out / "failed" / path.name).unlink()
+    if (out / "html").exists():  # no page of an earlier run may pass for this one's
+        files.replace(out / "html", "site", {})
     print(f"Finished {path.stem} in {time.perf_counter() - start:.0f} s\n", end="", flush=True)
 
 
-def _without_progress_bars(notebook: Any) -> Any:
+def _tidied(notebook: Any) -> str:
+    """The notebook's file, without progress bars, and with the note on changed parameters beside the answer."""
     for cell in notebook.cells:
-        if cell.cell_type == "code":
-            cell.outputs = [out for out in cell.outputs if not (out.get("name") == "stderr" and _is_bar(out.text))]
-    return notebook
-
-
-def _is_bar(text: str) -> bool:
-    pieces = text.replace("\x1b[A", "").splitlines()
-    return all(not piece.strip() or "%|" in piece for piece in pieces)
+        for output in list(cell.get("outputs", [])):
+            if output.get("name") == "stderr" and _PROGRESS.fullmatch(output.text):
+                cell.outputs.remove(output)
+            if note := re.search(f"{NOTE}.*", output.get("text", "")):
+                notebook.cells[0].source = notebook.cells[0].source.replace(
+                    "**Answer.**", f"> {note[0]}\n\n**Answer.**"
+                )
+    return nbformat.writes(notebook) + "\n"

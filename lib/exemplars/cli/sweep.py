@@ -1,10 +1,14 @@
 """`exemplars sweep`."""
 
 import argparse
+import json
+import os
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from exemplars.cli import options
 from exemplars.errors import InputError, check_choice
+from exemplars.paths import OUT_VARIABLE, figures_dir
 from exemplars.support import files
 
 _RESULTS = ("sweep_full.csv", "sweep.csv", "sweep_comparison.csv", "sweep_summary.csv", "sweep_curves.png")
@@ -34,23 +38,32 @@ def _sweep(arguments: argparse.Namespace) -> None:
     names = [
         check_choice(n, datasets.DATASETS, "data set") for n in dict.fromkeys(arguments.datasets or datasets.present())
     ]
-    seeds, out = list(dict.fromkeys(arguments.seeds)), options.output_folder(arguments.out)
-    for name in (*_RESULTS, *["protocols.csv"] * arguments.protocols):
-        files.check(out / "figures" / name)
-    table = sweep(names, seeds, settings)
-    plots.save_table(table.round(5), "sweep_full")
-    plots.save_table(default_variant(table).round(5), "sweep")
-    _compare(default_variant(table), baseline)
-    if arguments.protocols:
-        plots.save_table(protocol_sweep(names, seeds, settings).round(5), "protocols")
+    seeds = list(dict.fromkeys(arguments.seeds))
+    with options.output_folder(arguments.out) as out, TemporaryDirectory() as stage:
+        for name in (*_RESULTS, *["protocols.csv"] * arguments.protocols):
+            files.check(out / "figures" / name)
+        os.environ[OUT_VARIABLE] = stage
+        table = sweep(names, seeds, settings)
+        plots.save_table(table.round(5), "sweep_full")
+        _report(default_variant(table), baseline)
+        if arguments.protocols:
+            plots.save_table(protocol_sweep(names, seeds, settings).round(5), "protocols")
+        files.write(
+            figures_dir() / "sweep.parameters.json", json.dumps(vars(settings) | {"seed": seeds}, indent=1, default=str)
+        )
+        files.replace(out / "figures", "sweep", files.read_all(figures_dir()))
     print(f"Tables: {out / 'figures'}")
 
 
-def _compare(table: Any, baseline: str) -> None:
+def _report(table: Any, baseline: str) -> None:
+    import pandas as pd
+
     from exemplars import plots
     from exemplars.comparison import against, summary
+    from exemplars.experiments.scoring import mean_of_rules
 
-    compared = against(table, baseline)
+    compared, with_mean = against(table, baseline), pd.concat([table, mean_of_rules(table)])
+    plots.save_table(table.round(5), "sweep", layout=plots.table1(with_mean))
     plots.save_table(compared, "sweep_comparison")
     plots.save_table(summary(compared), "sweep_summary")
     by_n = table.groupby("metric", sort=False)["n"].max().drop(["margin_drop", "lds", "margin_spread"], errors="ignore")

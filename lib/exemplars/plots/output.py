@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from io import BytesIO
 from itertools import count
+from unicodedata import normalize
 
 import matplotlib
 import pandas as pd
@@ -17,11 +18,14 @@ from exemplars.support import files
 
 # What a spreadsheet would run. A plain number, such as -5, -1,5 or +3%, is not among it.
 _FORMULA = re.compile(r" *([=@\t\r]|[-+](?![$€£]?[\d., ]*(\d[eE][-+]?\d+)?%?\Z))")
-_FITTED = (  # as wide as it needs, and at most as wide as the text where graphicx is loaded
-    "\\begingroup\\setlength{\\tabcolsep}{3pt}%%\n\\sbox0{%s%%\n%s}%%\n"
-    "\\ifdim\\wd0>\\linewidth\\ifdefined\\resizebox\\sbox0{\\resizebox{\\linewidth}{!}{\\usebox0}}\\fi\\fi\n"
-    "\\noindent\\usebox0\\endgroup\n"
-)
+# A table that is wider than the text is scaled down where graphicx is loaded, and is otherwise centred on it.
+_FITTED = r"""\begingroup\setlength{\tabcolsep}{3pt}%%
+\sbox0{%s%%
+%s}%%
+\ifdim\wd0>\linewidth
+\sbox0{\ifdefined\resizebox\resizebox{\linewidth}{!}{\usebox0}\else\makebox[\linewidth]{\usebox0}\fi}\fi
+\noindent\usebox0\endgroup
+"""
 
 
 def png(figure: Figure) -> bytes:
@@ -58,7 +62,7 @@ def save_table(table: pd.DataFrame, name: str, latex: bool = False, layout: pd.D
 
 def csv_text(table: pd.DataFrame) -> str:
     """The table as CSV. Text stays as it is, but for a leading apostrophe where a spreadsheet would run it."""
-    texts = table.apply(lambda column: column if column.dtype.kind == "f" else column.map(_as_text, na_action="ignore"))
+    texts = table.apply(lambda column: column.map(_as_text, na_action="ignore") if column.dtype.kind == "O" else column)
     return texts.rename(columns=_as_text).to_csv(index=False, float_format=_number)
 
 
@@ -67,7 +71,13 @@ def latex_text(table: pd.DataFrame, index: bool = False) -> str:
     style = table.style.format(_as_latex, na_rep="").format_index(_as_latex).format_index(_as_latex, axis=1)
     style.data = table.rename_axis(index=lambda _: None, columns=lambda _: None)
     text = (style if index else style.hide()).to_latex(hrules=True, multicol_align="c", multirow_align="naive")
-    return _FITTED % (r"\scriptsize" * (table.shape[1] > 6), text.strip())
+    if wide := table.shape[1] > 6:  # in a smaller type, with each spread under its mean
+        text = re.sub(
+            r"(?<=& )([-\d.]+) (\\ensuremath\{\\pm\}) ([\d.]+)",
+            r"\\vtop{\\hbox{\1}\\hbox{\\tiny\2\3\\strut}\\kern2pt}",
+            text,
+        )
+    return _FITTED % (r"\scriptsize" * wide, text.strip())
 
 
 def _save(name: str, suffix: str, content: bytes | str) -> None:
@@ -87,9 +97,23 @@ def _as_text(value: object) -> str:
 
 def _number(value: float) -> str:
     """Six digits of a computed number, and every digit of one that is short enough to have been typed."""
-    return f"{value:.15g}" if value % 1 == 0 or float(f"{value:.12g}") == value else f"{value:.6g}"
+    return f"{value:.15g}" if value.is_integer() or float(f"{value:.12g}") == float(value) else f"{value:.6g}"
 
 
 def _as_latex(value: object) -> str:
-    text = unicode_to_latex(f"{value:.4g}" if isinstance(value, float) else str(value), unknown_char_policy="unihex")
-    return re.sub(r"^[\[*(]", r"{\g<0>}", text)  # else read as an option of the line break or rule before
+    text = normalize("NFC", f"{value:.4g}" if isinstance(value, float) else str(value))
+    # In braces, a sign is no option of the line break before it, and joins no ligature.
+    text = re.sub(r"^[\[*(]|(?<=-)-|(?<=[!?])`", r"{\g<0>}", "".join(map(_latex_sign, text)))
+    return text.replace("|", r"\textbar{}")
+
+
+def _latex_sign(sign: str) -> str:
+    """A sign for which the paper loads no font or package is printed as its Unicode number."""
+    code = unicode_to_latex(sign, unknown_char_policy="unihex", unknown_char_warning=False)
+    if sign in "\x7fŉɛΐϒ\u2060⊏⊐♭♮♯⟿":  # pylatexenc's code for these stops pdflatex
+        return f"U+{ord(sign):04X}"
+    if sign in "«»‹›‚„ÐðÞþĐđŊŋĄąĘęĮįŲų˛":  # not in LaTeX's default font encoding
+        return rf"{{\fontencoding{{T1}}\selectfont {code}}}"
+    for macro in re.findall(r"\\(?!ensuremath|texttt|langle|rangle)[a-zA-Z]+", code) if sign > "ſ" else ():
+        code = rf"\ifdefined{macro}{code}\else U+{ord(sign):04X}\fi{{}}"
+    return code

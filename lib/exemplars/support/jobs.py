@@ -1,11 +1,15 @@
 """Independent jobs, through joblib: on this machine's cores or on a Dask cluster."""
 
+import os
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from threading import Thread
 from typing import Any, TypeVar
 
 import joblib
+import psutil
 
 from exemplars.errors import InputError, check_count
 from exemplars.support.progress import progress
@@ -18,13 +22,17 @@ def run_jobs(
     function: Callable[[Any], T], items: Sequence[Any], what: str, n_jobs: int = 1, scheduler: str | None = None
 ) -> list[T]:
     """`function` of each item, in order. `scheduler` is a Dask scheduler's address; `n_jobs=-1` uses every core."""
+    if n_jobs == 1 and not scheduler:
+        return [function(item) for item in progress(items, what)]
+    return _in_parallel(function, items, what, n_jobs, scheduler)
+
+
+def _in_parallel(function: Callable, items: Sequence, what: str, n_jobs: int, scheduler: str | None) -> list:
     if n_jobs != -1:
         check_count(n_jobs, "n_jobs")
     if not scheduler:
-        results = joblib.Parallel(n_jobs, return_as="generator")(
-            joblib.delayed(partial(function, item))() for item in items
-        )
-        return list(progress(results, what, len(items)))
+        workers = joblib.Parallel(n_jobs, return_as="generator", initializer=end_with, initargs=(os.getpid(),))
+        return list(progress(workers(joblib.delayed(partial(function, item))() for item in items), what, len(items)))
     # joblib's own Dask backend runs the jobs here if the cluster has one thread. It also scatters large arguments to
     # one worker, and they are lost if that stops. Bound into the function they stay with the scheduler.
     with _dask_client(scheduler) as client:
@@ -32,6 +40,18 @@ def run_jobs(
         in_flight = 2 * max(1, sum(client.nthreads().values()))
         results = joblib.Parallel(in_flight, backend="threading", return_as="generator")(map(send, items))
         return list(progress(results, what, len(items)))
+
+
+def end_with(parent: int) -> None:
+    """End this process when that one has ended, however it did."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            while psutil.Process(parent).status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

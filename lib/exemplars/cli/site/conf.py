@@ -1,5 +1,12 @@
 """Sphinx's settings for the book and for the pages of a run."""
 
+import json
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from bs4 import BeautifulSoup
+
 project = html_title = "exemplars"
 extensions = ["myst_nb", "sphinx_copybutton", "sphinx-mathjax-offline"]
 
@@ -21,6 +28,39 @@ html_theme_options = {
 templates_path = ["templates"]
 html_static_path = ["static"]
 html_css_files = ["book.css"]
+html_js_files = ["book.js"]
 html_copy_source = False
 html_use_index = False
-copybutton_selector = ":not(.output) > div.highlight pre"
+copybutton_selector = ":not(.output, .highlight-text) > div.highlight pre"  # code, and never what it printed
+
+
+def setup(app: Any) -> None:
+    """Sphinx calls this."""
+    app.connect("source-read", _describe_figures)
+    app.connect("build-finished", _index_sections)
+
+
+def _describe_figures(app: Any, name: str, source: list[str]) -> None:
+    """myst-nb does not read a figure's alternative text, so each figure becomes HTML that has it."""
+
+    def described(output: dict) -> dict:
+        if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
+            picture = f"data:image/png;base64,{output['data']['image/png']}"
+            output["data"] = {"text/html": f'<img alt="{escape(alt)}" src="{picture}">'}
+        return output
+
+    if app.env.doc2path(name).suffix == ".ipynb":
+        source[0] = json.dumps(json.loads(source[0], object_hook=described))
+
+
+def _index_sections(app: Any, error: Exception | None) -> None:
+    """For static/searchtools.js. Sphinx's own search drops the word "IF", and shows no snippet without a server."""
+    sections = []
+    for name in () if error else app.env.found_docs:
+        page = BeautifulSoup(Path(app.outdir, f"{name}.html").read_bytes(), "html.parser")
+        for section in page.select("article section"):
+            heading, *texts = (
+                part.text for part in section.select(":scope > :not(section, span, .cell, .toctree-wrapper)")
+            )
+            sections.append([f"{name}.html", section["id"], page.article.h1.text[:-1], heading[:-1], " ".join(texts)])
+    Path(app.outdir, "searchindex.js").write_text(f"const SECTIONS = {json.dumps(sections)};")
