@@ -57,7 +57,7 @@ def test_the_default_run_says_nothing(injected, capsys):
 def test_any_setting_is_taken_and_the_change_is_told_once(capsys):
     settings, variables = begin("subsets = 77\ndials = [3]\nseed = 0", dials=[0, 1])
     assert (settings.subsets, variables["dials"]) == (77, [3])
-    assert notes(capsys) == [f"{NOTE} dials, subsets."]
+    assert notes(capsys) == [f"{NOTE} subsets, dials."]
 
 
 def test_an_edit_by_hand_is_told_too(tmp_path, monkeypatch, capsys):

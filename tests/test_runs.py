@@ -128,7 +128,7 @@ def test_the_kernel_is_this_python_and_paths_may_hold_braces(tmp_path, monkeypat
 
 
 def test_a_reused_folder_holds_each_notebooks_last_finished_run_and_its_pages(tmp_path, capsys):
-    says = f"{SAVES}\nfrom exemplars.plots.tables import say\nsay(f'Use *{{x}}* for $1 or $2. Really.', link=name + '.csv')"
+    says = SAVES + "\nfrom exemplars.plots import say\nsay(f'Use *{x}* for $1 or $2. Really.', link=name + '.csv')"
     prose = "# One\n\n**Question.** Why?\n\n[Next](two%20%23_$a$_[1].ipynb), [no](x.ipynb)"
     first, html = notebook(tmp_path / "my first.ipynb", says, prose), tmp_path / "o" / "html"
     second = notebook(tmp_path / "two #_$a$_[1].ipynb", "print('x is', 1 / x)", prose="No title")
@@ -176,14 +176,16 @@ def test_a_dead_kernel_is_named_and_its_notebook_is_marked(tmp_path, capsys):
     assert nbformat.read("o/notebooks/n.ipynb", 4).metadata.papermill.exception
 
 
-def test_a_plugin_reaches_the_kernel(tmp_path):
-    (tmp_path / "mine.py").write_text("import exemplars as ex\nex.EXPLAINERS['mine'] = ex.EXPLAINERS['knn']")
-    path = notebook(tmp_path / "n.ipynb", "import exemplars as ex\nprint(ex.begin(globals()).explainers)")
+def test_a_plugin_and_its_own_option_reach_the_kernel(tmp_path):
+    mine = "class Mine(ex.Explainer):\n    takes = ('heat',)\n    def __init__(self, trained, heat=1.0): ..."
+    (tmp_path / "mine.py").write_text(f"import exemplars as ex\n{mine}\nex.EXPLAINERS['mine'] = Mine")
+    code = "import exemplars as ex\ns = ex.begin(globals())\nprint(s.explainers, s.options('mine'))"
+    path, given = notebook(tmp_path / "n.ipynb", code), ["-p", "explainers", "[mine]", "-p", "heat", "4e-1"]
     try:
-        assert main(["run", path, "--plugin", "mine.py", "-p", "explainers", "[mine]", "--out", "o"]) == 0
+        assert main(["run", path, "--plugin", "mine.py", *given, "--out", "o"]) == 0
     finally:
         plugins.unload()
-    assert "('mine',)" in "".join(out.text for out in nbformat.read("o/notebooks/n.ipynb", 4).cells[-1].outputs)
+    assert "('mine',) {'heat': 0.4}" in nbformat.read("o/notebooks/n.ipynb", 4).cells[-1].outputs[-1].text
 
 
 @pytest.mark.parametrize(("jobs", "stop"), [(1, signal.SIGINT), (2, signal.SIGINT), (1, signal.SIGKILL)])

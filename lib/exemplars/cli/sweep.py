@@ -49,7 +49,8 @@ def _sweep(arguments: argparse.Namespace) -> None:
         if arguments.protocols:
             plots.save_table(protocol_sweep(names, seeds, settings).round(5), "protocols")
         files.write(
-            figures_dir() / "sweep.parameters.json", json.dumps(vars(settings) | {"seed": seeds}, indent=1, default=str)
+            figures_dir() / "sweep.parameters.json",
+            json.dumps(settings.flat() | {"seed": seeds}, indent=1, default=str),
         )
         files.replace(out / "figures", "sweep", files.read_all(figures_dir()))
     print(f"Tables: {out / 'figures'}")
@@ -66,8 +67,8 @@ def _report(table: Any, baseline: str) -> None:
     plots.save_table(table.round(5), "sweep", layout=plots.table1(with_mean))
     plots.save_table(compared, "sweep_comparison")
     plots.save_table(summary(compared), "sweep_summary")
-    by_n = table.groupby("metric", sort=False)["n"].max().drop(["margin_drop", "lds", "margin_spread"], errors="ignore")
-    plots.save_figure(plots.curves(table, *by_n.index), "sweep_curves")
+    by_n = table["metric"].drop_duplicates().loc[lambda metric: ~metric.str.startswith(("margin_", "lds"))]
+    plots.save_figure(plots.curves(table, *by_n), "sweep_curves")
     for _, part in compared.groupby("dataset", sort=False):
         print(summary(part).to_string(index=False), end="\n\n")
     print(f"Mean ± sd over {table['seed'].nunique()} seeds, at N = {table['n'].max()}.", end=" ")

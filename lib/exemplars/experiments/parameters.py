@@ -7,7 +7,6 @@ import os
 import re
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +18,7 @@ from exemplars.support import files
 NOTE = "The prose describes the default run, and this run changes"
 PUBLISHED = "default_parameters"  # in a notebook's metadata: the values for which its prose was written
 NOTEBOOK_VARIABLE = "JPY_SESSION_NAME"  # Jupyter tells a kernel its notebook's path here, and so does our runner
+_TEXT = ("str", "<class 'str'>", "str | None", "Optional[str]")
 _WORDS = {"true": True, "false": False, "none": None}
 _UNDER_THE_TITLE = (  # a kernel cannot edit the notebook's first cell, but its output can style it
     '<style class="changed">.jp-Notebook:has(style.changed) h1::after {display: block; font-size: 1rem;'
@@ -27,15 +27,15 @@ _UNDER_THE_TITLE = (  # a kernel cannot edit the notebook's first cell, but its 
 
 
 class Parameter(NamedTuple):
-    """`is_text` says that a value from the command line is text, whatever it looks like."""
+    """Where the default or the annotation says that it is text, so is a value, whatever it looks like."""
 
     default: Any
     meaning: str = ""
-    is_text: bool = False
+    annotation: str = ""
 
     def typed(self, value: Any) -> Any:
         """What a value means for this parameter, where a command line or YAML may have given it the wrong type."""
-        if self.is_text and (self.default is not None or value != "None"):
+        if type(self.default) is str or (self.annotation in _TEXT and value != "None"):
             return str(value) if isinstance(value, int | float) else value
         if not isinstance(value, str):
             return value
@@ -59,8 +59,7 @@ def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: 
             variables[name] = filled[name] = default
     published, as_settings = _published(notebook), setting_parameters() if settings else {}
     listed, injected = _cells(variables.get("In", []), published)
-    own = {name: Parameter(value, is_text=isinstance(value, str)) for name, value in further.items()} | listed
-    known = as_settings | own
+    known = as_settings | {name: Parameter(value) for name, value in further.items()} | listed
     for name in injected:
         variables[name] = known[check_choice(name, known, "parameter")].typed(variables[name])
     for name in listed if published else ():
@@ -69,15 +68,14 @@ def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: 
         except InputError as error:
             print(f"Only cells that you add can use `{name}`. {error}")
 
-    defaults = {name: entry.default for name, entry in own.items()} | published
+    defaults = {name: entry.default for name, entry in known.items()} | published
     values, picked = {name: variables[name] for name in defaults if name in variables}, None
     if settings:
         from exemplars.experiments.settings import Settings
 
         picked = Settings.pick(variables)
         usual = Settings.pick({name: value for name, value in defaults.items() if not isinstance(value, _Code)})
-        values |= {name: getattr(picked, name) for name in as_settings}  # tidied: "[2,5]" is no change from [2, 5]
-        defaults |= {name: getattr(usual, name) for name in as_settings}
+        values, defaults = values | picked.flat(), defaults | usual.flat()  # tidied: "[2,5]" is no change from [2, 5]
     changed = [name for name in values if name in variables and not _same(values[name], defaults[name])]
     if changed and (listed or published):
         print(f"{NOTE} {', '.join(changed)}.")
@@ -88,10 +86,10 @@ def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: 
 
 
 def setting_parameters() -> dict[str, Parameter]:
-    """Every field of `Settings`. This imports torch."""
-    from exemplars.experiments.settings import Settings
+    """Every setting, and the options that explainers declare. This imports torch."""
+    from exemplars.experiments.settings import Settings, parameters
 
-    return {f.name: Parameter(f.default, is_text=f.type in (str, str | None)) for f in fields(Settings)}
+    return {name: Parameter(value, "", str(Settings.__annotations__.get(name))) for name, value in parameters().items()}
 
 
 def assigned(source: str) -> dict[str, Parameter]:
@@ -113,8 +111,7 @@ def parameter(value: ast.expr, source: str, annotation: str = "") -> Parameter:
         default = ast.literal_eval(value)
     except (ValueError, TypeError):
         default = _Code(ast.unparse(value))
-    is_text = type(default) is str or annotation in ("str", "str | None", "Optional[str]")
-    return Parameter(default, line[value.end_col_offset :].decode().partition("#")[2].strip(), is_text)
+    return Parameter(default, line[value.end_col_offset :].decode().partition("#")[2].strip(), annotation)
 
 
 def syntax(source: str) -> ast.Module:

@@ -22,8 +22,9 @@ _LOOKS = {
     "if_knn": ("#002288", "<"),
     "rif_loss": ("#88CC66", "d"),
     "tracin_p": ("#AA0088", ">"),
+    "shortlist": ("#000000", "*"),
 }
-_SPARE_COLOURS, _SPARE_MARKERS = ("#8866EE", "#EE0044", "#442244", "#BBBB00"), "*ph"
+_SPARE_COLOURS, _SPARE_MARKERS = ("#8866EE", "#EE0044", "#442244", "#BBBB00"), "ph8"
 _outsiders: dict[str, int] = {}
 TITLES = {
     "if": "IF",

@@ -1,6 +1,7 @@
 """Sphinx's settings for the book and for the pages of a run."""
 
 import json
+import re
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,7 @@ copybutton_selector = ":not(.output, .highlight-text) > div.highlight pre"  # co
 def setup(app: Any) -> None:
     """Sphinx calls this."""
     app.connect("source-read", _describe_figures)
+    app.connect("source-read", _respell_anchors)
     app.connect("build-finished", _index_sections)
 
 
@@ -51,6 +53,12 @@ def _describe_figures(app: Any, name: str, source: list[str]) -> None:
 
     if app.env.doc2path(name).suffix == ".ipynb":
         source[0] = json.dumps(json.loads(source[0], object_hook=described))
+
+
+def _respell_anchors(app: Any, name: str, source: list[str]) -> None:
+    """Jupyter links to a heading as #What's-this, and MyST as #whats-this."""
+    link = r"(?:(?<=\]\(#)|(?<=\.ipynb#))[^\s)]+(?=\))"
+    source[0] = re.sub(link, lambda anchor: re.sub(r"%..|[^\w-]", "", anchor[0].lower()), source[0])
 
 
 def _index_sections(app: Any, error: Exception | None) -> None:
