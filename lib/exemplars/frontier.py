@@ -1,8 +1,7 @@
 """The most influence that any supporters can hold at each relevance, and where the explainers stand beside it."""
 
 from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.experiments.faithfulness import faithfulness, margin_drops
 from exemplars.experiments.study import Study
-from exemplars.explainers.local import Local
 from exemplars.explainers.ranking import top_n
 
-_STEPS, _RETRAINED_STEPS = 33, (0, 15, 17, 20, 32)
+_CLOSENESS = np.geomspace(0.01, 1000, 33)  # along the bound, in units of a typical largest effect
+_RETRAINED_STEPS = (15, 17, 20)  # where it bends; its two ends are the ends of the dial
 
 
 class Ingredients(NamedTuple):
@@ -35,15 +34,15 @@ class Frontier(NamedTuple):
 
 def ingredients(study: Study) -> Ingredients:
     """What `local` ranks by, cached."""
-    count, vectors = study.settings.retrained, study.features.x
+    rows, vectors = study.rows[study.sample(study.settings.retrained)], study.features.x
 
-    def compute() -> dict[str, np.ndarray]:
-        local = Local(study.trained, **study.settings.options("local"))
-        solved = {"closeness": np.array(local.terms.closeness), "price": local.terms.price.numpy()}
-        return solved | {"effect": local.effects(study.x[:count])}
+    def compute() -> dict[str, Any]:
+        local: Any = study.explainer("local")
+        effect = local.effects(study.inputs(rows))
+        return {"effect": effect, "closeness": np.array(local.terms.closeness), "price": local.terms.price.numpy()}
 
-    found = study.arrays("ingredients", (count, study.settings.options("local")), compute)
-    return Ingredients(cosine=metrics.cosine(vectors[study.rows[:count]], vectors[study.data.train]), **found)
+    found = study.arrays("ingredients", (), compute, "local")
+    return Ingredients(cosine=metrics.cosine(vectors[rows], vectors[study.data.train]), **found)
 
 
 def best_supporters(effect: np.ndarray, cosine: np.ndarray, closeness: float, n: int) -> np.ndarray:
@@ -53,27 +52,27 @@ def best_supporters(effect: np.ndarray, cosine: np.ndarray, closeness: float, n:
 
 def frontier(study: Study, dials: Sequence[float] = ()) -> Frontier:
     """The explainers, `local` at each dial, and the bound, for the top supporters of the retrained explananda."""
-    n, (effect, cosine, *_) = max(study.settings.sizes), ingredients(study)
+    n, some = max(study.settings.sizes), study.sample(study.settings.retrained)
+    effect, cosine, *_ = ingredients(study)
 
-    def point(indices: np.ndarray, **more: float) -> dict[str, object]:
-        relevance, held = (np.take_along_axis(values, indices, 1) for values in (cosine, effect))
-        return {"dataset": study.data.name, "relevance": relevance.mean(), "estimated_drop": held.sum(1).mean(), **more}
+    def point(indices: np.ndarray, drop: float) -> dict[str, object]:
+        held = np.take_along_axis(effect, indices, 1).sum(1).mean()
+        relevance = metrics.relevance(indices, cosine)
+        return {"dataset": study.data.name, "relevance": relevance, "estimated_drop": held, "margin_drop": drop}
 
-    def points(of: Study) -> dict[str, dict[str, object]]:
-        drops = faithfulness(of, lds=False).set_index("explainer")["value"]
-        shown = {name: of.top(name, n, "supporters").indices[: len(effect)] for name in of.explainers}
-        return {name: point(indices, margin_drop=drops[name]) for name, indices in shown.items()}
+    def points(of: Study) -> list[dict[str, object]]:
+        drops = zip(of.explainers, faithfulness(of, lds=False)["value"], strict=False)
+        return [point(of.top(name, n, "supporters").indices[some], drop) for name, drop in drops]
 
-    def retrained(indices: np.ndarray) -> dict[str, np.ndarray]:
-        return {"drops": margin_drops(study.trained, study.x[: len(effect)], indices)}
+    def best(step: int) -> tuple[np.ndarray, float]:
+        indices = best_supporters(effect, cosine, np.abs(effect).max(1).mean() * _CLOSENESS[step], n)
+        if step not in _RETRAINED_STEPS:
+            return indices, np.nan
+        real = study.arrays("bound", (indices,), lambda: {"drops": margin_drops(study.trained, study.x[some], indices)})
+        return indices, real["drops"].mean()
 
-    table = pd.DataFrame.from_dict(points(study), "index").reset_index(names="explainer")
-    path = [points(study.varied(dial=dial, explainers=["local"]))["local"] | {"dial": dial} for dial in dials]
-    bound = []
-    for step, closeness in enumerate(np.abs(effect).max(1).mean() * np.geomspace(0.01, 1000, _STEPS)):
-        indices = best_supporters(effect, cosine, closeness, n)
-        real = study.arrays("bound", (indices,), partial(retrained, indices)) if step in _RETRAINED_STEPS else None
-        bound.append(point(indices, margin_drop=real["drops"].mean() if real else np.nan))
-    columns = [*bound[0], "dial"]
-    tidy = table.melt(["dataset", "explainer"], var_name="metric").assign(n=n)
-    return Frontier(tidy, pd.DataFrame(path, columns=columns), pd.DataFrame(bound))
+    table = pd.DataFrame(points(study)).assign(explainer=study.explainers)
+    bound = pd.DataFrame(point(*best(step)) for step in range(len(_CLOSENESS)))
+    turned = [points(study.varied(dial=dial, explainers=["local"]))[0] for dial in dials]
+    path = pd.DataFrame(turned, columns=bound.columns).assign(dial=dials)
+    return Frontier(table.melt(["dataset", "explainer"], var_name="metric").assign(n=n), path, bound)

@@ -42,9 +42,7 @@ def without_outliers(study: Study, share: float) -> Study:
 
 def dose_response(study: Study, change: Callable[[Study, float], Study], shares: Sequence[float]) -> pd.DataFrame:
     """The metrics at the largest N after `change` by each share, which the column `percent` gives."""
-    tables = []
-    for share in shares:
-        tables.append(at_largest_n(change(study, share), margin_drop=not study.on_rule).assign(percent=100 * share))
+    tables = [at_largest_n(change(study, share), not study.on_rule).assign(percent=100 * share) for share in shares]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -54,9 +52,9 @@ def flipped_shown(study: Study, shares: Sequence[float]) -> pd.DataFrame:
     for share in shares:
         noisy = with_wrong_labels(study, share)
         flipped = noisy.y_train != study.y_train
-        shown = {name: flipped[noisy.top(name, n).indices].mean(1) for name in noisy.explainers}
-        rows = [(name, n, "flipped_share", metrics.mean_estimate(each)) for name, each in shown.items()]
-        tables.append(tidy(rows, study.data.name, study.settings.seed).assign(percent=100 * share))
+        for name in noisy.explainers:
+            row = name, n, "flipped_share", metrics.mean_estimate(flipped[noisy.top(name, n).indices].mean(1))
+            tables.append(tidy([row], study.data.name, study.settings.seed).assign(percent=100 * share))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -67,12 +65,13 @@ def wrong_labels_found(study: Study, share: float) -> pd.DataFrame:
     """
     noisy = with_wrong_labels(study, share)
     wrong, n = noisy.y_train != study.y_train, max(study.settings.sizes)
-    rankings = {("loss", select): noisy.losses for select in ("absolute", "opposers")}
-    for name in study.explainers:
-        for select in ("absolute", "opposers"):
-            rankings[name, select] = metrics.popularity(noisy.top(name, n, select).indices, len(wrong))
-    found = {key: wrong[np.argsort(-ranking, kind="stable")[: wrong.sum()]].mean() for key, ranking in rankings.items()}
-    return pd.Series(found).unstack().loc[list(dict.fromkeys(name for name, _ in found))].rename_axis("explainer")
+
+    def found(name: str, select: str) -> float:
+        ranking = noisy.losses if name == "loss" else metrics.popularity(noisy.top(name, n, select).indices, len(wrong))
+        return wrong[np.argsort(-ranking, kind="stable")[: wrong.sum()]].mean()
+
+    names = pd.Index(["loss", *study.explainers], name="explainer")
+    return pd.DataFrame({side: [found(name, side) for name in names] for side in ("absolute", "opposers")}, names)
 
 
 def _count(study: Study, share: float) -> int:

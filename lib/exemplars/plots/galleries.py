@@ -1,11 +1,11 @@
 """The examples themselves: pictures in a figure, anything else in an HTML table."""
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from io import BytesIO
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from IPython.display import HTML, display
@@ -32,13 +32,12 @@ class _Headed(dict[str, Sequence[tuple[int, str]]]):
         self.heading = heading
 
 
-def training_cards(
-    study: "Study", examples: Sequence[int] | np.ndarray, notes: Sequence[str] = ()
-) -> list[tuple[int, str]]:
+def training_cards(study: "Study", examples: Iterable[Any], notes: Sequence[str] = ()) -> list[tuple[int, str]]:
     """Cards for these training examples, each with its label, its loss and its note."""
-    captions = [f"{study.data.classes[study.y_train[i]]}, loss {study.losses[i]:.2f}" for i in examples]
-    captions = [f"{caption}\n{note}" for caption, note in zip(captions, notes, strict=True)] if notes else captions
-    return list(zip(study.data.train[np.array(examples, dtype=int)], captions, strict=True))
+    return [
+        (study.data.train[i], f"{study.data.classes[study.y_train[i]]}, loss {study.losses[i]:.2f}\n{note}".strip())
+        for i, note in zip_longest(examples, notes, fillvalue="")
+    ]
 
 
 def most_popular(study: "Study", count: int = 2) -> Cards:
@@ -93,19 +92,19 @@ def gallery(data: Dataset, cards: Cards, name: str, alt: str) -> None:
 
 
 def gallery_html(data: Dataset, cards: Cards) -> str:
-    """The cards as an HTML table with a column per title for pictures, and a row per title for the rest."""
+    """The cards as an HTML table with a row for each title."""
     rows = [
         [f"<b>{as_text(title)}</b>", *("<br>".join(card_html(data, *card)) for card in row)]
         for title, row in cards.items()
     ]
-    return html_table([], list(map(list, zip_longest(*rows, fillvalue=""))) if data.kind == "image" else rows)
+    return html_table([], rows)
 
 
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:
     figure, axes = panels(max(1, *map(len, cards.values())), len(cards), (1.4, 1.9))
+    for ax in axes.flat:
+        ax.set_axis_off()
     for column, (title, row) in zip(axes.T, cards.items(), strict=True):
-        for ax in column:
-            ax.set_axis_off()
         column[0].set_title(literal(title, 16, 2), fontsize=10, fontweight="bold")
         for ax, (position, caption) in zip(column, row, strict=False):
             ax.imshow(_thumbnail(data, position))

@@ -25,7 +25,7 @@ class ExplanationExplorer(widgets.VBox):
     """
 
     def __init__(self, study: Study, explainers: Any = None) -> None:
-        self.study = self._turned = study
+        self.study = study
         self._order = np.argsort(study.margins[study.rows], kind="stable")
         ticked = [name for name in study.explainers if name in _FIRST] or study.explainers[:3]
         if explainers is not None:
@@ -73,7 +73,7 @@ class ExplanationExplorer(widgets.VBox):
             x = model.inputs(study.features.encode(np.array([typed], dtype=object)) if model.texts is None else [typed])
             card = -1, f"predicted {study.data.classes[int(model.predicted(x))]}\nmargin {model.margins(x)[0]:.1f}"
         for name in (name for name, tick in self.ticks.items() if tick.value and (name in EXPLAINERS or not typed)):
-            source = self._at_dial() if name == "local" else study
+            source = study.varied(dial=self.dial.value) if name == "local" else study
             top = source.top(name, n)
             shown, at = (source.explainer(name).top(x, n, study.settings.select), 0) if typed else (top, chosen)
             explanations[name] = (
@@ -82,12 +82,6 @@ class ExplanationExplorer(widgets.VBox):
                 metrics.popularity(top.indices, len(study.y_train)),
             )
         return card, explanations
-
-    def _at_dial(self) -> Study:
-        if self._turned.settings.dial != self.dial.value:
-            self._model = self.study.trained  # while it is held, studies of this model share it and its solved terms
-            self._turned = self.study.varied(dial=self.dial.value).explaining(self.study.rows)
-        return self._turned
 
     def _html(self, retrain: bool) -> str:
         """A row for each explainer, with its supporters in one box and its opposers in another."""
