@@ -1,5 +1,6 @@
 """The book, opened from the disk in a real browser that has no network."""
 
+import ast
 import contextlib
 import io
 import re
@@ -78,6 +79,62 @@ def test_a_reader_finds_the_previous_page_the_docs_the_credits_and_search(book, 
     page.keyboard.type("TracIn")
     page.keyboard.press("Enter")
     expect(page.locator(f"ul.search a[href*='{CHAPTERS[1]}']").first).to_be_visible()
+
+
+def test_the_sidebar_has_three_parts_and_every_page_once(book):
+    sidebar = BeautifulSoup((book / "index.html").read_text("utf-8"), "html.parser").select_one(".bd-docs-nav")
+    parts = {
+        caption.text: [link["href"] for link in caption.find_next_sibling("ul").select("a")]
+        for caption in sidebar.select("p.caption")
+    }
+    numbers = {caption: " ".join(page.partition("_")[0] for page in pages) for caption, pages in parts.items()}
+    assert numbers["The paper"] == "01 02 03 04 05 06 07 07b" and numbers["Anchors"] == "09 10 10b"
+    assert re.fullmatch("07c .* 11", numbers["Beyond the paper"]) and "Notebooks" not in parts
+    listed = [page for pages in parts.values() for page in pages]
+    assert len(listed) == len(set(listed)) and {*CHAPTERS, "docs/glossary.html", "CHANGELOG.html"} <= set(listed)
+
+
+@pytest.mark.parametrize(
+    ("query", "pages"),
+    [
+        ("IF", {"02_explainers", "docs/glossary"}),
+        ("overlap", {"05_distinguishability", "docs/glossary"}),
+        ("custom explainer", {"docs/extending"}),
+    ],
+)
+def test_search_from_the_disk_finds_the_right_pages_and_quotes_them(book, page, query, pages):
+    page.goto(f"{(book / 'search.html').as_uri()}?q={query}")
+    first = page.locator("ul.search li").all()[:3]
+    assert pages <= {hit.locator("a").get_attribute("href").partition(".html")[0] for hit in first}
+    assert any(query.split()[-1].lower() in hit.locator("p").inner_text().lower() for hit in first)
+
+
+def test_on_a_phone_the_drawer_closes_a_figure_opens_and_a_verdict_is_beside_its_claim(book, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((book / CHAPTERS[0]).as_uri())
+    page.locator("button.secondary-toggle:visible").first.click()
+    page.locator("dialog[open] a[href='#recap']").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#recap h2")).to_be_in_viewport()
+    figure = page.locator("article .zoom.small img").first
+    assert figure.bounding_box()["width"] <= 390
+    figure.click()
+    assert figure.evaluate("image => image.width === image.naturalWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 391
+    page.goto((book / "07_conclusion.html").as_uri())
+    row = page.locator("article .cell_output tr:visible", has_text="✗").first
+    row.scroll_into_view_if_needed()
+    for cell in (row.locator("th, td").first, row.locator("td", has_text="✗").first):
+        expect(cell).to_be_in_viewport(ratio=0.99, timeout=5000)
+
+
+def test_a_solution_is_copied_without_what_it_prints(book, page):
+    page.goto((book / CHAPTERS[3]).as_uri())
+    solution = page.locator("article details", has_text="Solution").first
+    solution.locator("summary").click()
+    expect(solution.locator("button.copybtn")).to_have_count(1)
+    expect(solution.locator(".highlight-python + p")).to_have_text("It prints:", timeout=5000)
+    ast.parse(solution.locator(".highlight-python pre").inner_text())
 
 
 @pytest.mark.parametrize("name", ["index.html", "07_conclusion.html"])

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import quote
 
 from exemplars.cli import notebooks, options
-from exemplars.cli.handout import lay_out, literal
+from exemplars.cli.handout import lay_out, literal, opening
 from exemplars.errors import InputError
 from exemplars.support import files
 
@@ -58,9 +58,9 @@ def write_pages(out: Path) -> Path:
 def _summary(notebook: Any, path: Path) -> str:
     """When it ran, with which parameters, its question, and the first thing that it said with `plots.say`."""
     given = notebook.metadata.get("papermill", {}).get("parameters", {})
-    date = datetime.fromtimestamp(path.stat().st_mtime).strftime("%Y-%m-%d %H:%M")
+    date = f"{datetime.fromtimestamp(path.stat().st_mtime):%Y-%m-%d %H:%M}"
     lines = [literal(", ".join([date, *(f"{name} = {value}" for name, value in given.items())]))]
-    lines += re.findall(r"\*\*Question\.\*\* (.*)", "".join(cell.source for cell in notebook.cells[:1]))
+    lines += re.findall(r"\*\*Question\.\*\* (.*)", opening(notebook))
     shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
     said = [literal(data["text/plain"]) for data in shown if data.get("text/html", "").startswith('<p class="finding')]
     return "\\\n".join(lines + said[:1])

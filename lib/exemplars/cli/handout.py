@@ -3,6 +3,7 @@
 import posixpath
 import re
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote
 
 from exemplars.cli import notebooks
@@ -45,7 +46,7 @@ def lay_out(paths: list[Path], front: str = "", solutions: bool = True) -> dict[
     for path in paths:
         notebook, name = notebooks.read(path), f"notebooks/{path.name}"
         notebooks.drop_widgets(notebook)
-        if not any(cell.cell_type == "markdown" and re.search("^# ", cell.source, re.M) for cell in notebook.cells[:1]):
+        if not re.search("^# ", opening(notebook), re.M):
             notebook.cells.insert(0, nbformat.v4.new_markdown_cell(f"# {literal(path.stem)}"))
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
@@ -63,6 +64,11 @@ def page_name(notebook: Path) -> str:
     """The name of a notebook's page, without its suffix. Sphinx keeps some names, and cannot link to some signs."""
     name = re.sub(r"[^\w .+=()-]", lambda sign: f"-{ord(sign[0]):x}", notebook.stem)
     return name + "-notebook" * (name.lower() in ("index", "search", "self", "changelog"))
+
+
+def opening(notebook: Any) -> str:
+    """The notebook's first cell of text."""
+    return next((cell.source for cell in notebook.cells if cell.cell_type == "markdown"), "")
 
 
 def literal(text: str) -> str:

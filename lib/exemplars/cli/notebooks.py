@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,6 @@ from exemplars.errors import InputError, check_choice
 from exemplars.experiments.parameters import Parameter, assigned, parameter, setting_parameters, syntax
 from exemplars.paths import bundled
 
-_WIDGET = "application/vnd.jupyter.widget-view+json"
 SOLUTION = re.compile(  # its code, and the block that shows its output
     r"<details><summary>Solution</summary>(?:(?!</details>).)*?```python\n(?P<code>.*?)```"
     r"(?P<shown>\s*(?:It prints:\s*)?```text\n.*?```)?",
@@ -29,7 +29,7 @@ def find(names: Sequence[str]) -> list[Path]:
         stem = numbered.get(name.lower().lstrip("0"), name.removesuffix(".ipynb"))
         return ours[check_choice(stem, ours, "notebook")]
 
-    return list(dict.fromkeys(one(name) for name in names)) or list(ours.values())
+    return list(dict.fromkeys(map(one, names)) or ours.values())
 
 
 def read(path: Path) -> Any:
@@ -59,7 +59,7 @@ def assign(paths: Sequence[Path], given: Mapping[str, str]) -> dict[Path, dict[s
         own, settings = _declared(path)
         known[path] = setting_parameters() | own if settings and given.keys() - own.keys() else own
     for name in given:
-        check_choice(name, sorted({name for names in known.values() for name in names}), "parameter")
+        check_choice(name, ChainMap(*known.values()), "parameter")
     return {
         path: {name: own[name].typed(text) for name, text in given.items() if name in own}
         for path, own in known.items()
@@ -71,17 +71,19 @@ def drop_widgets(notebook: Any) -> None:
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [o for o in cell.outputs if _WIDGET not in o.get("data", {})]
+            cell.outputs = [
+                o for o in cell.outputs if "application/vnd.jupyter.widget-view+json" not in o.get("data", {})
+            ]
 
 
 def _declared(path: Path) -> tuple[dict[str, Parameter], bool]:
     cells = [cell for cell in read(path).cells if cell.cell_type == "code"]
     own = next((assigned(cell.source) for cell in cells if "parameters" in cell.metadata.get("tags", [])), {})
-    for source in (cell.source for cell in cells if "globals()" in cell.source):
-        for call in (node for node in ast.walk(syntax(source)) if isinstance(node, ast.Call)):
-            if ast.unparse(call.func).endswith("begin"):
-                further = {word.arg: parameter(word.value, source) for word in call.keywords if word.arg}
+    for cell in cells:
+        for call in ast.walk(syntax(cell.source)):
+            if isinstance(call, ast.Call) and re.match(r"[\w.]*begin\(globals", ast.unparse(call)):
+                further = {word.arg: parameter(word.value, cell.source) for word in call.keywords if word.arg}
                 further.pop("notebook", None)
                 settings = further.pop("settings", Parameter(True)).default
-                return own | {name: further[name] for name in further if name not in own}, bool(settings)
+                return own | further | own, settings
     return own, False

@@ -44,8 +44,6 @@ def _run(arguments: argparse.Namespace) -> None:
     plan = notebooks.assign(notebooks.find(arguments.notebooks), dict(arguments.p))
     with options.output_folder(arguments.out) as out:
         html = arguments.html or files.is_ours(out / "html/index.html")
-        if html:
-            files.check(out / "html/index.html")
         runner.execute(plan, out, jobs)
         print(f"Notebooks: {out / 'notebooks'}\nFigures and tables: {out / 'figures'}")
         if html:

@@ -11,7 +11,7 @@ from exemplars.errors import InputError, check_choice
 from exemplars.paths import OUT_VARIABLE, figures_dir
 from exemplars.support import files
 
-_RESULTS = ("sweep_full.csv", "sweep.csv", "sweep_comparison.csv", "sweep_summary.csv", "sweep_curves.png")
+_RESULTS = "sweep_full.csv sweep.csv sweep_comparison.csv sweep_summary.csv sweep_curves.png"
 
 
 def add_to(commands: Any) -> None:
@@ -27,7 +27,11 @@ def add_to(commands: Any) -> None:
 
 def _sweep(arguments: argparse.Namespace) -> None:
     """Measure every metric over several seeds, and compare the explainers seed by seed, into DIR/figures/."""
+    import pandas as pd
+
     from exemplars import datasets, plots
+    from exemplars.comparison import against, summary
+    from exemplars.experiments.scoring import mean_of_rules
     from exemplars.experiments.sweep import default_variant, protocol_sweep, sweep
 
     if "seed" in dict(arguments.p):
@@ -35,41 +39,28 @@ def _sweep(arguments: argparse.Namespace) -> None:
     settings = options.settings(arguments, protocol="authors", backend="closed_form")
     baseline = arguments.against or ("if" if "if" in settings.explainers else settings.explainers[0])
     check_choice(baseline, settings.explainers, "explainer to compare with")
-    names = [
-        check_choice(n, datasets.DATASETS, "data set") for n in dict.fromkeys(arguments.datasets or datasets.present())
-    ]
-    seeds = list(dict.fromkeys(arguments.seeds))
+    names, seeds = list(dict.fromkeys(arguments.datasets or datasets.present())), list(dict.fromkeys(arguments.seeds))
+    for name in names:
+        check_choice(name, datasets.DATASETS, "data set")
     with options.output_folder(arguments.out) as out, TemporaryDirectory() as stage:
-        for name in (*_RESULTS, *["protocols.csv"] * arguments.protocols):
-            files.check(out / "figures" / name)
         os.environ[OUT_VARIABLE] = stage
-        table = sweep(names, seeds, settings)
-        plots.save_table(table.round(5), "sweep_full")
-        _report(default_variant(table), baseline)
+        for name in _RESULTS.split() + ["protocols.csv"] * arguments.protocols:
+            files.check(out / "figures" / name)
+        full = sweep(names, seeds, settings)
+        table = default_variant(full)
+        compared = against(table, baseline)
+        plots.save_table(full.round(5), "sweep_full")
+        plots.save_table(table.round(5), "sweep", layout=plots.table1(pd.concat([table, mean_of_rules(table)])))
+        plots.save_table(compared, "sweep_comparison")
+        plots.save_table(summary(compared), "sweep_summary")
+        by_n = [metric for metric in table["metric"].unique() if not metric.startswith(("margin_", "lds"))]
+        plots.save_figure(plots.curves(table, *by_n), "sweep_curves")
         if arguments.protocols:
             plots.save_table(protocol_sweep(names, seeds, settings).round(5), "protocols")
-        files.write(
-            figures_dir() / "sweep.parameters.json",
-            json.dumps(settings.flat() | {"seed": seeds}, indent=1, default=str),
-        )
+        files.write(figures_dir() / "sweep.parameters.json", json.dumps(settings.flat() | {"seed": seeds}, default=str))
         files.replace(out / "figures", "sweep", files.read_all(figures_dir()))
-    print(f"Tables: {out / 'figures'}")
-
-
-def _report(table: Any, baseline: str) -> None:
-    import pandas as pd
-
-    from exemplars import plots
-    from exemplars.comparison import against, summary
-    from exemplars.experiments.scoring import mean_of_rules
-
-    compared, with_mean = against(table, baseline), pd.concat([table, mean_of_rules(table)])
-    plots.save_table(table.round(5), "sweep", layout=plots.table1(with_mean))
-    plots.save_table(compared, "sweep_comparison")
-    plots.save_table(summary(compared), "sweep_summary")
-    by_n = table["metric"].drop_duplicates().loc[lambda metric: ~metric.str.startswith(("margin_", "lds"))]
-    plots.save_figure(plots.curves(table, *by_n), "sweep_curves")
     for _, part in compared.groupby("dataset", sort=False):
         print(summary(part).to_string(index=False), end="\n\n")
-    print(f"Mean ± sd over {table['seed'].nunique()} seeds, at N = {table['n'].max()}.", end=" ")
+    print(f"Mean ± sd over {len(seeds)} seeds, at N = {table['n'].max()}.", end=" ")
     print(f"(+) and (-): above and below {baseline}, by the 95% interval of the paired difference.")
+    print(f"Tables: {out / 'figures'}")

@@ -116,15 +116,13 @@ def parameter(value: ast.expr, source: str, annotation: str = "") -> Parameter:
 
 def syntax(source: str) -> ast.Module:
     """A cell's syntax tree. IPython's own commands are allowed, and a cell that cannot run has an empty one."""
-    for code in (source, re.sub(r"(?m)^[%!].*", "", source)):
-        with suppress(SyntaxError):
-            return ast.parse(code)
+    with suppress(SyntaxError):
+        return ast.parse(re.sub(r"(?m)^( *)[%!]+\w.*", r"\1pass", source))
     return ast.parse("")
 
 
 class _Code(str):
-    def __repr__(self) -> str:
-        return str(self)
+    __repr__ = str.__str__
 
 
 def _open_run(notebook: str, values: dict[str, Any], given: dict[str, Any], changed: list[str]) -> None:

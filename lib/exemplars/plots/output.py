@@ -7,7 +7,6 @@ from io import BytesIO
 from itertools import count
 from unicodedata import normalize
 
-import matplotlib
 import pandas as pd
 from IPython.display import Image, display
 from matplotlib.figure import Figure
@@ -44,8 +43,7 @@ def save_figure(figure: Figure, name: str, pdf: bool = False) -> bytes:
     """Save `figures/NAME.png`, and `NAME.pdf` if asked. Returns the PNG file's bytes."""
     _save(name, "png", data := png(figure))
     if pdf or "pdf" in os.environ.get(FORMATS_VARIABLE, ""):
-        with matplotlib.rc_context({"pdf.fonttype": 42}):  # TrueType: many venues refuse the default, Type 3
-            figure.savefig(buffer := BytesIO(), format="pdf", metadata={"CreationDate": None})
+        figure.savefig(buffer := BytesIO(), format="pdf", metadata={"CreationDate": None})
         _save(name, "pdf", buffer.getvalue())
     return data
 

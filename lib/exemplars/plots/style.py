@@ -3,9 +3,12 @@
 import textwrap
 from typing import Any
 
+from matplotlib import rcParams
 from matplotlib.figure import Figure
 
 from exemplars import plugins
+
+rcParams["pdf.fonttype"] = 42  # TrueType, also where a user calls savefig: many venues refuse the default, Type 3
 
 # Okabe and Ito's colour-blind-safe palette.
 BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#777777"

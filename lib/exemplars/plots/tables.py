@@ -10,6 +10,7 @@ from IPython.display import HTML, display
 from exemplars.paths import figures_link
 
 _LITERAL = "tex2jax_ignore mathjax_ignore"
+_CELL = 'style="text-align: left; vertical-align: top; max-width: 34em; overflow-wrap: break-word; padding: 3px 8px"'
 
 
 class _Grouped(pd.DataFrame):
@@ -21,15 +22,10 @@ class _Grouped(pd.DataFrame):
 
     def _repr_html_(self) -> str:
         # GitHub drops styles and keeps `align`; JupyterLab and the book let a style win over `align`.
-        centred = 'align="center" style="text-align: center; border-bottom: 1px solid; border-left: 1px solid #8886"'
         page = self.to_html(classes=_LITERAL, border=0, na_rep="", max_rows=200)
-        header, _, body = page.partition("</thead>")
-        groups, _, rest = header.partition("</tr>")
-        if self.columns.nlevels > 1:
-            groups = re.sub(r'<th( colspan="\d+")?(?: halign="left")?>(?=[^<])', rf"<th\1 {centred}>", groups)
-        cells = re.sub("<t([dh])>", r'<t\1 align="center" style="text-align: center">', f"{rest}</thead>")
-        cells += body.replace("<td>", '<td align="center" style="text-align: center">')
-        return _no_maths(f"{groups}</tr>{cells}")
+        page = re.sub(r"<t[dh](?=>)", r'\g<0> align="center" style="text-align: center"', page)
+        ruled = 'align="center" style="text-align: center; border-bottom: 1px solid; border-left: 1px solid #8886"'
+        return _no_maths(page.replace('halign="left"', ruled))
 
 
 def wide(table: pd.DataFrame, *metrics: str) -> pd.DataFrame:
@@ -57,13 +53,9 @@ def _no_maths(html: str) -> str:
 
 def html_table(header: list[str], rows: list[list[str]]) -> str:
     """A left-aligned table of cells that are HTML already."""
-    style = (
-        'style="text-align: left; vertical-align: top; max-width: 34em; overflow-wrap: break-word; padding: 3px 8px"'
-    )
     lines = [("th", header), *(("td", row) for row in rows)]
-    body = "".join("<tr>" + "".join(f"<{tag} {style}>{cell}</{tag}>" for cell in row) + "</tr>" for tag, row in lines)
-    frame = 'style="table-layout: auto; margin: 0 0 1.5em; line-height: 1.3"'
-    return f'<table class="{_LITERAL}" {frame}>{body}</table>'
+    body = "".join("<tr>" + "".join(f"<{tag} {_CELL}>{cell}</{tag}>" for cell in row) + "</tr>" for tag, row in lines)
+    return f'<table class="{_LITERAL}" style="table-layout: auto; margin: 0 0 1.5em; line-height: 1.3">{body}</table>'
 
 
 def text_table(table: pd.DataFrame) -> HTML:

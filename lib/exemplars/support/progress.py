@@ -12,20 +12,8 @@ from exemplars.paths import LINK_VARIABLE
 T = TypeVar("T")
 
 
-class _InNotebook(tqdm):
-    """One line of output that is updated in place. A bar on stderr would leave an empty red band behind."""
-
-    shown = False
-
-    def display(self, msg: str | None = None, pos: int | None = None) -> None:
-        from IPython.display import display
-
-        line = {"text/plain": str(self) if msg is None else msg}
-        display(line, raw=True, display_id=f"progress-{self.start_t}", update=self.shown)
-        self.shown = True
-
-
 def progress(steps: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
     """Pass `steps` through, with a bar that appears after two seconds and clears itself."""
-    in_notebook = type(sys.stderr).__module__.startswith("ipykernel") and LINK_VARIABLE not in os.environ
-    return (_InNotebook if in_notebook else tqdm)(steps, desc=what, total=total, delay=2, leave=False, mininterval=1)
+    # In a notebook, a bar on stderr leaves an empty red band. Our runner shows stderr in the terminal, and removes it.
+    stream = sys.stdout if hasattr(sys.stdout, "pub_thread") and LINK_VARIABLE not in os.environ else None
+    return tqdm(steps, what, total, file=stream, position=0, delay=2, leave=False, mininterval=1)

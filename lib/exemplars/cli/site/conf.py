@@ -37,28 +37,24 @@ copybutton_selector = ":not(.output, .highlight-text) > div.highlight pre"  # co
 
 def setup(app: Any) -> None:
     """Sphinx calls this."""
-    app.connect("source-read", _describe_figures)
-    app.connect("source-read", _respell_anchors)
+    app.connect("source-read", _adapt)
     app.connect("build-finished", _index_sections)
 
 
-def _describe_figures(app: Any, name: str, source: list[str]) -> None:
-    """myst-nb does not read a figure's alternative text, so each figure becomes HTML that has it."""
-
-    def described(output: dict) -> dict:
-        if alt := output.get("metadata", {}).get("image/png", {}).get("alt"):
-            picture = f"data:image/png;base64,{output['data']['image/png']}"
-            output["data"] = {"text/html": f'<img alt="{escape(alt)}" src="{picture}">'}
-        return output
-
-    if app.env.doc2path(name).suffix == ".ipynb":
-        source[0] = json.dumps(json.loads(source[0], object_hook=described))
-
-
-def _respell_anchors(app: Any, name: str, source: list[str]) -> None:
+def _adapt(app: Any, name: str, source: list[str]) -> None:
     """Jupyter links to a heading as #What's-this, and MyST as #whats-this."""
     link = r"(?:(?<=\]\(#)|(?<=\.ipynb#))[^\s)]+(?=\))"
     source[0] = re.sub(link, lambda anchor: re.sub(r"%..|[^\w-]", "", anchor[0].lower()), source[0])
+    if app.env.doc2path(name).suffix == ".ipynb":
+        source[0] = json.dumps(json.loads(source[0], object_hook=_described))
+
+
+def _described(output: dict) -> dict:
+    """myst-nb does not read a figure's alternative text, so each figure becomes HTML that has it."""
+    match output:
+        case {"data": {"image/png": picture}, "metadata": {"image/png": {"alt": alt}}}:
+            output["data"] = {"text/html": f'<img alt="{escape(alt)}" src="data:image/png;base64,{"".join(picture)}">'}
+    return output
 
 
 def _index_sections(app: Any, error: Exception | None) -> None:
