@@ -1,7 +1,9 @@
+import io
+import re
 import runpy
-import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 import nbformat
 import numpy as np
@@ -10,8 +12,7 @@ import pytest
 from PIL import Image
 
 from exemplars.cli import main, notebooks
-
-SMALL = ["-p", "small", "True"]
+from exemplars.paths import bundled
 
 
 def test_list_shows_parameters_and_defaults(capsys):
@@ -49,21 +50,48 @@ def test_a_failed_notebook_is_kept_and_its_cause_is_plain(tmp_path, capsys):
     assert str(kept) in error and nbformat.read(kept, as_version=4).metadata.papermill.exception
 
 
-def test_plain_papermill_works(tmp_path):
-    command = [sys.executable, "-m", "papermill", notebooks.find(["05"])[0], tmp_path / "out.ipynb"]
-    subprocess.run([*command, *SMALL, "-p", "seed", "1", "-p", "sizes", "[3,7]"], check=True, cwd=tmp_path)
-    outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", [])]
-    assert any("changes seed, sizes, small." in output.get("text", "") for output in outputs)
-    assert any(">7</th>" in output.get("data", {}).get("text/html", "") for output in outputs)
+def test_the_manuals_loop_of_papermill_runs_ends_in_one_table_and_one_plot(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EXEMPLARS_OUT")
+    (loop,) = re.findall(r"```python\n(.*?)```", bundled("docs/commands.md").read_text("utf-8"), re.S)
+    exec(loop, {})
+    table = pd.read_csv("relevance.csv").query("metric == 'relevance' and dataset == 'sms' and explainer == 'rif'")
+    assert sorted(zip(table["seed"], table["n"], strict=True)) == [(0, 2), (0, 5), (1, 2), (1, 5)]
+    assert table["value"].is_unique and table["value"].between(table["low"], table["high"]).all()
+    assert table["small"].all() and b"/Type3" not in Path("relevance.pdf").read_bytes()
+    outputs = [output for cell in nbformat.read("1-5.ipynb", 4).cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "changes seed, sizes, explainers, small." in printed
+    assert pd.read_csv(re.search("saved in (.*)", printed)[1] + "relevance_cats-dogs.csv")["seed"].eq(1).all()
+
+
+def test_redirected_output_holds_any_script(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252", write_through=True))
+    nbformat.write(nbformat.v4.new_notebook(), tmp_path / "Łódź.ipynb")
+    assert main(["list", str(tmp_path / "Łódź.ipynb")]) == 0
+    assert written.getvalue().decode().split() == ["Łódź"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--solutions"]])
+def test_copies_have_no_dead_link_and_solutions_only_if_asked(flags, tmp_path):
+    assert main(["copy", str(tmp_path), *flags]) == 0
+    texts = {path: path.read_text("utf-8") for path in tmp_path.rglob("*.md")}
+    for path in tmp_path.glob("*.ipynb"):
+        texts[path] = "\n".join(cell.source for cell in notebooks.read(path).cells if cell.cell_type == "markdown")
+        assert "## Exercises" in texts[path] and ("Solution</summary>" in texts[path]) == bool(flags)
+    links = [
+        path.parent / unquote(target)
+        for path, text in texts.items()
+        for target in re.findall(r"\]\(([^:#)]+)[#)]", re.sub(r"(?s)(`+).*?\1", "", text))
+    ]
+    assert tmp_path / "docs/parameters.md" in links and [link for link in links if not link.is_file()] == []
 
 
 def test_copy_never_overwrites(tmp_path):
     (tmp_path / "03_metrics.ipynb").write_text("mine")
     assert main(["copy", str(tmp_path)]) == 0
-    assert (
-        len(list(tmp_path.iterdir())) == len(notebooks.find([]))
-        and (tmp_path / "03_metrics.ipynb").read_text() == "mine"
-    )
+    assert len(list(tmp_path.glob("*.ipynb"))) == len(notebooks.find([]))
+    assert (tmp_path / "03_metrics.ipynb").read_text() == "mine"
     (tmp_path / "notebooks").mkdir()
     edited = (tmp_path / "04_relevance.ipynb").rename(tmp_path / "notebooks" / "04_relevance.ipynb")
     before = edited.read_bytes()

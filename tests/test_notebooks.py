@@ -5,10 +5,12 @@ import json
 import re
 
 import nbformat
+import pandas as pd
+import papermill
 import pytest
 
 from exemplars.cli import main, notebooks
-from exemplars.experiments.parameters import NOTE, PUBLISHED, setting_parameters, syntax
+from exemplars.experiments.parameters import NOTE, PUBLISHED, assigned, setting_parameters, syntax
 
 each_notebook = pytest.mark.parametrize("path", notebooks.find([]), ids=lambda path: path.stem)
 
@@ -32,7 +34,10 @@ def test_it_runs_with_its_solutions_and_without_warnings(path, tmp_path):
     executed = nbformat.read(tmp_path / "out" / "notebooks" / path.name, as_version=4)
     assert [output.text for output in outputs(executed) if output.get("name") == "stderr"] == []
     assert len(re.findall(f"{NOTE} .*small", "".join(output.get("text", "") for output in outputs(executed)))) == 1
-    assert list((tmp_path / "out" / "figures").glob("*.png"))
+    figures, number = tmp_path / "out" / "figures", path.stem.partition("_")[0]
+    assert list(figures.glob("*.png")) and json.loads((figures / f"{number}.parameters.json").read_text())["small"]
+    tables = [pd.read_csv(table) for table in figures.glob("*.csv")]
+    assert tables and all("small" in table for table in tables)
 
 
 @each_notebook
@@ -65,6 +70,15 @@ def test_it_lists_few_parameters_and_no_variable_poses_as_a_setting(path):
     if notebooks.takes_settings(path):  # run a second time, `begin` would take such a variable for a setting
         made = {name for cell in code for name in made_global(syntax(cell.source))}
         assert made & setting_parameters().keys() <= notebooks.parameters(path).keys()
+
+
+@each_notebook
+def test_papermills_help_has_each_parameters_type_and_meaning(path):
+    (cell,) = (cell for cell in notebooks.read(path).cells if "parameters" in cell.metadata.get("tags", []))
+    shown = papermill.inspect_notebook(path)
+    assert list(shown) == list(assigned(cell.source))
+    assert all(entry["inferred_type_name"] != "None" and entry["help"] for entry in shown.values())
+    assert "docs/parameters.md" in shown["small"]["help"] or not notebooks.takes_settings(path)
 
 
 def made_global(node):

@@ -11,7 +11,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-_PRELOADED = "ipykernel.kernelapp pandas numpy torch torch._dynamo captum.influence seaborn sklearn.ensemble"
+_PRELOADED = "ipykernel.kernelapp pandas numpy torch torch._dynamo captum.influence matplotlib.figure sklearn.ensemble"
 
 
 def serve() -> None:
