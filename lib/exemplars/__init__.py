@@ -10,6 +10,7 @@ from exemplars.support import code_hash  # noqa: F401  # notes the library's fil
 
 if TYPE_CHECKING:
     from exemplars import metrics, plots
+    from exemplars.adapters.wrapping import wrap
     from exemplars.datasets import DATASETS, Dataset
     from exemplars.errors import InputError
     from exemplars.experiments.parameters import begin
@@ -17,20 +18,27 @@ if TYPE_CHECKING:
     from exemplars.experiments.settings import Settings
     from exemplars.experiments.study import Study
     from exemplars.explainers import EXPLAINERS, Explainer
+    from exemplars.explainers.datamodels import Datamodels
+    from exemplars.explainers.influence import Influence, RelativeInfluence
     from exemplars.explainers.ranking import top_n
+    from exemplars.explainers.tracin import TracIn
     from exemplars.metrics.explanations import METRICS, Explanations
-    from exemplars.models import Trained, fit, wrap
+    from exemplars.models import Trained, fit
 
 __all__ = [
     "DATASETS",
     "EXPLAINERS",
     "METRICS",
+    "Datamodels",
     "Dataset",
     "Explainer",
     "Explanations",
+    "Influence",
     "InputError",
+    "RelativeInfluence",
     "Settings",
     "Study",
+    "TracIn",
     "Trained",
     "begin",
     "evaluate",
@@ -48,6 +56,10 @@ _HOMES = {
     "METRICS": "metrics.explanations",
     "EXPLAINERS": "explainers",
     "Explainer": "explainers",
+    "Datamodels": "explainers",
+    "Influence": "explainers",
+    "RelativeInfluence": "explainers",
+    "TracIn": "explainers",
     "InputError": "errors",
     "Settings": "experiments.settings",
     "Study": "experiments.study",
@@ -56,13 +68,13 @@ _HOMES = {
     "evaluate": "experiments.scoring",
     "fit": "models",
     "top_n": "explainers.ranking",
-    "wrap": "models",
+    "wrap": "adapters.wrapping",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"exemplars.{_HOMES[name]}"), name)
+        return globals().setdefault(name, getattr(import_module(f"exemplars.{_HOMES[name]}"), name))
     if name in __all__:
         return import_module(f"exemplars.{name}")
     raise AttributeError(f"module 'exemplars' has no attribute {name!r}")

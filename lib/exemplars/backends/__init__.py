@@ -1,37 +1,61 @@
-"""Ways to apply the inverse of the objective's curvature to gradients. IF and its relatives hold one."""
+"""Faster or larger ways to the numbers that Captum gives for a head: what each must offer, and how it is checked."""
 
-from exemplars.backends.base import MAX_PARAMETERS, Curvature
-from exemplars.backends.by_captum import Captum
-from exemplars.backends.by_kronfluence import Kronfluence
-from exemplars.backends.closed_form import ClosedForm
-from exemplars.backends.gauss_newton import GaussNewton
-from exemplars.errors import InputError, check_choice, check_number
-from exemplars.models import Trained
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 
-__all__ = ["BACKENDS", "MAX_PARAMETERS", "Curvature", "choose", "curvature_of"]
+import numpy as np
+from torch import Tensor
 
-BACKENDS: dict[str, type[Curvature]] = {kind.name: kind for kind in (Captum, ClosedForm, GaussNewton, Kronfluence)}
-_PREFERRED = ("captum", "gauss_newton", "kronfluence")
+from exemplars.models import Inputs, Trained, objective
 
+MAX_PARAMETERS = 8_200  # of a curvature that is written out as a matrix over parameters
 
-def choose(trained: Trained, backend: str | None = None) -> type[Curvature]:
-    """The curvature of that name, or else the first that can serve the model."""
-    if not trained.n_parameters:
-        raise InputError("This model has no gradients. Use 'dm', 'knn', 'hardest' or 'random', which need none.")
-    obstacles = []
-    # Adam stops a two-layer head short of a minimum, where the Hessian has no use. The protocols take Gauss-Newton.
-    preferred = _PREFERRED[1:] if trained.fitted and trained.head is None else _PREFERRED
-    for name in preferred if backend is None else [check_choice(backend, BACKENDS, "backend")]:
-        if (obstacle := BACKENDS[name].obstacle(trained)) is None:
-            return BACKENDS[name]
-        obstacles.append(f"backend={name!r} cannot serve this model: {obstacle}.")
-    advice = "Explain fewer layers or rows." if backend is None else "Leave `backend` out to have one chosen."
-    raise InputError(" ".join([*obstacles, advice]))
+# For TracIn: (model, x, labels, slopes, pulls, bias) gives the sum, over the checkpoints c that `model` stands for, of
+# slopes[t, c] * pulls[z, c] * m_c(t) . m_c(z), where m is the gradient of a margin. `bias` is the output layer's.
+Products = Callable[[Trained, Inputs, Tensor, Tensor, Tensor, bool], Tensor]
 
 
-def curvature_of(trained: Trained, backend: str | None = None, damping: float | None = None) -> Curvature:
-    """The model's curvature. It is made once, and shared by the explainers that ask for it."""
-    kind, damping = choose(trained, backend), None if damping is None else check_number(damping, "damping", 0)
-    if (kind.name, damping) not in trained.memo:
-        trained.memo[kind.name, damping] = kind(trained, damping)
-    return trained.memo[kind.name, damping]
+class Curvature(ABC):
+    """For influence: the inverse of H, the summed objective's curvature, between gradients m of margins.
+
+    A loss's gradient is its margin's gradient times a number, which rounds to zero for a confident row.
+    The explainers apply those numbers themselves, or cancel them.
+    """
+
+    name: str
+    trained: Trained
+    damping: float  # stands where l2 does in H
+
+    def __repr__(self) -> str:
+        return f"{self.name} curvature of {self.trained.n_parameters:,} parameters, damping {self.damping:.3g}"
+
+    @staticmethod
+    @abstractmethod
+    def obstacle(trained: Trained) -> str | None:
+        """Why this curvature cannot serve the model, if it cannot."""
+
+    @abstractmethod
+    def between(self, x: Inputs, labels: Tensor) -> Tensor:
+        """m(t)' H^-1 m(z), shaped (explananda, training examples)."""
+
+    @property
+    @abstractmethod
+    def own(self) -> Tensor:
+        """m(z)' H^-1 m(z) of each training example."""
+
+    @abstractmethod
+    def shifts(self) -> Tensor:
+        """|H^-1 m(z)| of each training example."""
+
+    @property
+    def penalty(self) -> float:
+        """The damping beside the summed, not the averaged, loss."""
+        return self.damping * len(self.trained.y)
+
+
+def agrees_with_autograd(trained: Trained, products: Callable[[np.ndarray], Tensor]) -> bool:
+    """Whether `products(rows)`, of the margins' gradients of a few training rows, are those of plain autograd."""
+    rows = trained.few_rows(8 if trained.n_parameters < 2_000_000 else 3)
+    plain = trained.gradients(trained.x[rows], trained.y[rows], of=objective.margin)
+    expected = plain @ plain.T
+    return bool((products(rows) - expected).norm() <= 1e-4 * expected.norm())

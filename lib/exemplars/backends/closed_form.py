@@ -1,11 +1,12 @@
-"""The exact Hessian of an output layer, in closed form."""
+"""An output layer in closed form: its exact Hessian, and the products of its gradients."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from exemplars.backends.base import MAX_PARAMETERS, Curvature
+from exemplars.backends import MAX_PARAMETERS, Curvature
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.support.arrays import blocks
@@ -16,11 +17,11 @@ class ClosedForm(Curvature):
 
     name = "closed_form"
 
-    def __init__(self, trained: Trained, damping: float | None = None) -> None:
-        super().__init__(trained, damping)
-        if not self.damping:
+    def __init__(self, trained: Trained, damping: float | None) -> None:
+        if not damping:
             raise InputError("backend='closed_form' needs l2 above zero, or the Hessian may have no inverse.")
-        features = trained.head_inputs(trained.module, trained.x)
+        self.trained, self.damping = trained, damping
+        features = trained.padded_features(trained.x)
         # Training gradients lie in the span of the training rows, so few rows make a smaller problem.
         self._basis = torch.linalg.qr(features.T).Q if 2 * len(features) < features.shape[1] else None
         self._features, logits = self._reduced(features), trained.logits(trained.x)
@@ -29,16 +30,16 @@ class ClosedForm(Curvature):
         if failed:
             raise InputError("The Hessian has no inverse in this precision. Scale the features, or raise l2.")
 
-    @classmethod
-    def obstacle(cls, trained: Trained) -> str | None:
+    @staticmethod
+    def obstacle(trained: Trained) -> str | None:
         if trained.head is None:
-            return "it serves the output layer alone: pass layers='last' to fit or wrap"
+            return "it serves a plain output layer alone: pass layers='last' to fit or wrap"
         if trained.n_parameters > MAX_PARAMETERS:
             return f"an exact Hessian of {trained.n_parameters:,} parameters is past the limit, {MAX_PARAMETERS:,}"
         return None
 
     def between(self, x: Inputs, labels: Tensor) -> Tensor:
-        features = self._reduced(self.trained.head_inputs(self.trained.module, x))
+        features = self._reduced(self.trained.padded_features(x))
         directions = objective.direction(self.trained.logits(x), labels)
         solved = self._solved(self._whitened(directions, features)).unflatten(1, (directions.shape[1], -1))
         scores = features.new_zeros(len(x), len(self._features))
@@ -46,7 +47,8 @@ class ClosedForm(Curvature):
             scores.addcmul_(part @ self._features.T, direction)
         return scores
 
-    def _own(self) -> Tensor:
+    @cached_property
+    def own(self) -> Tensor:
         return torch.cat([part.norm(dim=1) ** 2 for part in self._training_rows()])
 
     def shifts(self) -> Tensor:
@@ -78,3 +80,13 @@ class ClosedForm(Curvature):
         hessian = hessian.reshape(outputs * width, -1)
         hessian.diagonal().add_(self.penalty)
         return hessian
+
+
+def layer_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, pulls: Tensor, bias: bool) -> Tensor:
+    """TracIn's `Products`: the product of the features, times that of the gradients by the logits."""
+    own, theirs = (
+        objective.direction(model.logits(rows).unflatten(1, (factors.shape[1], -1)), y[:, None]) * factors[..., None]
+        for rows, y, factors in ((x, labels, slopes), (model.x, model.y, pulls))
+    )
+    inner = (model.features(x) @ model.features(model.x).T).add_(bias and model.output.bias is not None)
+    return inner.mul_(own.flatten(1) @ theirs.flatten(1).T)

@@ -6,14 +6,13 @@ makes a longer step and a larger error.
 """
 
 from collections.abc import Callable
-from copy import deepcopy
 
 import torch
 from torch import Tensor
 
 from exemplars.models import Trained, objective
-from exemplars.models.gradients import differentiating
-from exemplars.models.rows import batches, call, forward
+from exemplars.models.modes import copied, differentiating
+from exemplars.support.arrays import blocks
 
 ERROR = 0.15  # retraining was predicted best at errors from 0.1 to 0.2, on the networks of benchmarks/damping.py
 _CHECKED_ROWS, _MOST_TRIES = 256, 8
@@ -35,23 +34,17 @@ def linearisation_error(trained: Trained, steps: Tensor, changes: Tensor) -> flo
     Both are shaped (steps, rows, classes - 1).
     """
     checked = slice(None, None, -(-len(trained.y) // _CHECKED_ROWS))
+    moved, parameters = [copied(trained.module) for _ in steps], trained.parameters
     with differentiating():
-        moved = [deepcopy(trained.module) for _ in steps]
-        start, before = 0, list[Tensor]()
-        for part in batches(trained.x):
-            logits = _contrasts(call(trained.module, part))
-            for module, step in zip(moved, steps[:, start : start + len(part)].to(logits, copy=True), strict=True):
+        for block in blocks(len(trained.y), trained.batch_size):
+            logits = objective.contrasts(trained.call(trained.module, trained.x[block]))
+            for module, step in zip(moved, steps[:, block].to(logits, copy=True), strict=True):
                 parts = torch.autograd.grad(
-                    (logits * step).sum(), [*trained.parameters.values()], retain_graph=True, materialize_grads=True
+                    logits, [*parameters.values()], step, retain_graph=True, materialize_grads=True
                 )
-                for name, change in zip(trained.parameters, parts, strict=True):
+                for name, change in zip(parameters, parts, strict=True):
                     module.get_parameter(name).data += change
-            start, before = start + len(part), [*before, logits.detach()]
-    after = torch.stack([_contrasts(forward(module, trained.x[checked])) for module in moved])
+    after = torch.stack([trained.forward(module, trained.x[checked]) for module in moved])
+    real = objective.contrasts(after - trained.logits(trained.x)[checked])
     expected = changes[:, checked]
-    return float((after - torch.cat(before)[checked] - expected).norm() / expected.norm().clamp(min=1e-300))
-
-
-def _contrasts(logits: Tensor) -> Tensor:
-    logits = objective.per_class(logits)
-    return logits[:, 1:] - logits[:, :1]
+    return float((real - expected).norm() / expected.norm().clamp(min=1e-300))

@@ -10,16 +10,16 @@ Only differences between logits matter, so a row counts once for each class but 
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
-from exemplars.backends.base import Curvature
+from exemplars.backends import Curvature
 from exemplars.backends.damping import linearisation_error, settle
+from exemplars.backends.gradients import Gradients, Run
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
-from exemplars.models.gradients import Gradients, Run, products
 from exemplars.support.arrays import blocks
 
 MAX_SIZE = 10_000  # rows x (classes - 1)
@@ -31,30 +31,30 @@ class GaussNewton(Curvature):
 
     name = "gauss_newton"
 
-    def __init__(self, trained: Trained, damping: float | None = None) -> None:
-        super().__init__(trained, damping)
+    def __init__(self, trained: Trained, damping: float | None) -> None:
+        self.trained = trained
         logits = objective.per_class(trained.logits(trained.x)).double()
         p = logits.softmax(1)[:, 1:]
         values, vectors = torch.linalg.eigh(torch.diag_embed(p) - p[:, :, None] * p[:, None])
         self._roots = vectors * (trained.weights[:, None] * values.clamp(min=0)).sqrt()[:, None]  # the blocks of S
         self._directions = objective.direction(logits, trained.y)[:, 1:]
-        self._gradients = Gradients(trained.module, trained.x)
+        self._gradients = Gradients(trained)
         self._held: Run | None = None
         self._kernel = self._training_kernel(p.shape[1])
         inner = self._times_roots(self._times_roots(self._kernel).T)
-        if damping is None and not _known_objective(trained):
-            pulls = self._directions * (trained.weights * (-objective.margin(logits, trained.y)).sigmoid())[:, None]
+        if damping is None or damping == trained.damping == 0:
+            pulls = -objective.loss_by_logits(logits, trained.y)[:, 1:] * trained.weights[:, None]
             signs = torch.randint(2, (2, len(p), 1), generator=torch.Generator().manual_seed(0)).to(p) * 2 - 1
             guess = float(inner.trace()) / len(p) ** 2
             error = partial(self._error, inner, (signs * pulls).flatten(1))
             settle(error, guess, trained.l2 or guess * 1e-6)
         else:
-            self._factorise(inner, self.damping)
+            self._factorise(inner, damping)
         if self._failed or not self.damping:
             raise InputError(f"A damping of {self.damping:g} is too small to invert this curvature. Raise it, or l2.")
 
-    @classmethod
-    def obstacle(cls, trained: Trained) -> str | None:
+    @staticmethod
+    def obstacle(trained: Trained) -> str | None:
         size = len(trained.y) * (len(trained.classes) - 1)
         return f"rows x (classes - 1) is {size:,}, past the limit, {MAX_SIZE:,}" if size > MAX_SIZE else None
 
@@ -63,7 +63,8 @@ class GaussNewton(Curvature):
         solved = kernel.addmm_(self._resisted(kernel), self._kernel, alpha=-1).unflatten(1, self._directions.shape)
         return ((solved * self._directions).sum(2) / self.penalty).to(self.trained.weights)
 
-    def _own(self) -> Tensor:
+    @cached_property
+    def own(self) -> Tensor:
         each = [(k * m).sum(1) - self._whitened(k).square().sum(1) for m, k in self._training_rows()]
         return (torch.cat(each).clamp(min=0) / self.penalty).to(self.trained.weights)
 
@@ -91,16 +92,18 @@ class GaussNewton(Curvature):
         for stop, run in self._gradients.runs(x, None):
             if stop - start == len(x):
                 self._held = run
-                return products(run, run)
+                return self._gradients.products(run, run)
             rows, later = slice(start * each, stop * each), slice(stop * each, None)
-            kernel[rows, rows], start = products(run, run), stop
+            kernel[rows, rows], start = self._gradients.products(run, run), stop
             if stop < len(x):
                 kernel[rows, later] = self._gradients.against(run, x[stop:], None)
                 kernel[later, rows] = kernel[rows, later].T
         return kernel
 
     def _with_training(self, run: Run) -> Tensor:
-        return products(run, self._held) if self._held else self._gradients.against(run, self.trained.x, None)
+        if self._held:
+            return self._gradients.products(run, self._held)
+        return self._gradients.against(run, self.trained.x, None)
 
     def _training_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Blocks of the training margins' gradients: as mixtures of the rows of J, and their products with J."""
@@ -126,16 +129,11 @@ class GaussNewton(Curvature):
         return self._times_roots(solved, transposed=True)
 
 
-def default_damping(trained: Trained) -> float:
+def measured_damping(trained: Trained) -> float:
     """For other curvatures: chosen on a sample of the rows. The deciding step shortens with the root of their count."""
-    if _known_objective(trained):
-        return trained.l2
     rows = torch.randperm(len(trained.y), generator=torch.Generator().manual_seed(0))
     rows = rows[: max(2, _SAMPLE // (len(trained.classes) - 1))].sort().values
-    sample = replace(trained, x=trained.x[rows], y=trained.y[rows], weights=trained.weights[rows], memo={})
-    return max(trained.l2, GaussNewton(sample).damping * (len(rows) / len(trained.y)) ** 0.5)
+    sample = replace(trained, x=trained.x[rows], y=trained.y[rows], weights=trained.weights[rows])
+    return max(trained.l2, GaussNewton(sample, None).damping * (len(rows) / len(trained.y)) ** 0.5)
 
 
-def _known_objective(trained: Trained) -> bool:
-    """A head from `fit` and an output layer are damped by their weight decay. Other training only nears an optimum."""
-    return bool(trained.l2) and (trained.fitted or trained.head is not None)

@@ -1,4 +1,4 @@
-"""The explainers. A new one is a file here and a line in `EXPLAINERS`."""
+"""The explainers, by name. Each is a class whose constructor names its options; `docs/architecture.md` has the rest."""
 
 from typing import Any
 
@@ -7,11 +7,10 @@ from exemplars.explainers.base import Explainer
 from exemplars.explainers.chance import Chance
 from exemplars.explainers.datamodels import Datamodels
 from exemplars.explainers.hardest import Hardest
-from exemplars.explainers.influence import Influence
+from exemplars.explainers.influence import Influence, InfluenceOverLoss, RelativeInfluence
 from exemplars.explainers.local import Local
 from exemplars.explainers.nearby import NearbyInfluence
 from exemplars.explainers.neighbours import Neighbours
-from exemplars.explainers.relative import InfluenceOverLoss, RelativeInfluence
 from exemplars.explainers.tracin import ProbabilityTracIn, TracIn
 
 __all__ = ["EXPLAINERS", "Explainer"]

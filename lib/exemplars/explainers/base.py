@@ -46,19 +46,14 @@ class Explainer(ABC):
         """`top_n` of the scores, found on the model's device without ever holding the whole matrix."""
         check_size(n, len(self.trained.x))
         parts = [top_n(block, n, select) for block in self._blocks(x)]
-        return TopN(*map(np.concatenate, zip(*parts, strict=True)))
+        top = TopN(*map(np.concatenate, zip(*parts, strict=True)))
+        if blank := (~top.scores.any(1)).sum():
+            said = f"The best scores are zero for {blank} of {len(top.scores)} explananda, so no example explains them."
+            warnings.warn(said, stacklevel=2)
+        return top
 
     def _blocks(self, x: Any) -> Iterator[Tensor | np.ndarray]:
-        rows, blank = self.trained.inputs(x), 0
-        size = max(1, _BLOCK_CELLS // len(self.trained.y))
-        for block in progress(blocks(len(rows), size), f"Scoring with {type(self).__name__}"):
-            scores = self.score_block(rows[block], self.trained.predicted(rows[block]))
-            scores = scores if isinstance(scores, Tensor) else np.asarray(scores)
-            blank += int((~scores.any(1)).sum())
-            yield scores
-        if blank:
-            warnings.warn(
-                f"{type(self).__name__} scores every training example zero for {blank} of {len(rows)} explananda, "
-                "so the examples shown for those are just the first rows.",
-                stacklevel=2,
-            )
+        rows = self.trained.inputs(x)
+        parts = blocks(len(rows), _BLOCK_CELLS // len(self.trained.y) or 1)
+        for part in progress(parts, f"Scoring with {type(self).__name__}") if len(parts) > 1 else parts:
+            yield self.score_block(rows[part], self.trained.predicted(rows[part]))

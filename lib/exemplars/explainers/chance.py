@@ -28,7 +28,8 @@ class Chance(Explainer):
     def score_block(self, x: Inputs, predicted: Tensor) -> np.ndarray:
         scores = []
         for row in range(len(x)):
-            key = fingerprint(as_array(x[row].double()).tobytes() if isinstance(x, Tensor) else x[[row]].content())
+            values = x[row].double() if isinstance(x, Tensor) else self.trained.embed(x[[row]])
+            key = fingerprint(as_array(values).tobytes())
             scores.append(
                 np.random.default_rng([self._seed, key, self._seen[key]]).standard_normal(len(self.trained.x))
             )

@@ -71,7 +71,7 @@ class Local(Influence):
         return merit.clamp_(min=-700).exp_().mul_(effect.sign_())
 
     def _effects(self, x: Inputs, predicted: Tensor) -> Tensor:
-        return self.on_margin(x, predicted).double().div_(self._rest)
+        return self.curvature.between(x, predicted).mul_(self._slopes).double().div_(self._rest)
 
     def _cosines(self, x: Inputs) -> Tensor:
         return self.trained.memo["neighbours"].cosines(x).clamp_(0, 1)

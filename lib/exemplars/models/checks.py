@@ -1,44 +1,14 @@
-"""The caller's features, labels and weights, checked and made into tensors."""
+"""The caller's labels and weights, checked and made into tensors."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 
 from exemplars.errors import InputError
 from exemplars.support.arrays import as_array
-
-MAX_CELLS = 200_000_000
-
-
-def as_inputs(x: Any, what: str) -> Tensor:
-    """A private tensor of finite numbers, with at least one row."""
-    if sparse.issparse(x):
-        check_dense(x.shape[0], x.shape[-1], what)
-        x = x.toarray()
-    try:
-        values = as_array(x)
-        rows = torch.from_numpy(np.array(values, dtype=None if values.dtype.kind in "iuf" else float, order="C"))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{what} must be an array of numbers ({error}).") from error
-    if rows.ndim < 2 or not rows.numel():
-        raise InputError(f"{what} must be shaped (rows, features) and not be empty; got {tuple(rows.shape)}.")
-    bad = np.flatnonzero(~np.isfinite(rows.numpy()).reshape(len(rows), -1).all(1))
-    if len(bad):
-        raise InputError(f"{what} hold NaN or infinite values in {len(bad)} rows, first in row {int(bad[0])}.")
-    return rows
-
-
-def check_dense(rows: int, columns: int, what: str) -> None:
-    """Refuse a sparse matrix that is too large to make dense."""
-    if rows * columns > MAX_CELLS:
-        raise InputError(
-            f"{what} are a sparse matrix of {rows:,} x {columns:,}, and at most {MAX_CELLS:,} cells can be made "
-            "dense. Keep fewer columns (max_features, say), or reduce them with TruncatedSVD."
-        )
 
 
 def column_names(x: Any) -> list[Any] | None:
@@ -49,24 +19,6 @@ def column_names(x: Any) -> list[Any] | None:
 def row_names(x: Any) -> np.ndarray | None:
     """The index of a DataFrame or a Series."""
     return x.index.to_numpy() if hasattr(x, "iloc") else None
-
-
-def with_columns(x: Any, columns: list[Any] | None) -> Any:
-    """A DataFrame of explananda, with the training columns in their order."""
-    if columns is None or not hasattr(x, "columns"):
-        return x
-    if missing := [name for name in columns if name not in x.columns]:
-        raise InputError(f"The explananda lack the training columns {missing}.")
-    return x[columns]
-
-
-def read_like(example: Tensor, columns: list[Any] | None, x: Any) -> Tensor:
-    """Explananda as a tensor like `example`, after checking their shape and values."""
-    rows = as_inputs(with_columns(x, columns), "The explananda")
-    if rows.shape[1:] != example.shape[1:]:
-        wanted = ", ".join(map(str, example.shape[1:]))
-        raise InputError(f"The explananda are shaped {tuple(rows.shape)}, but the model takes (rows, {wanted}).")
-    return rows.to(example)
 
 
 def as_weights(weights: Any, classes: np.ndarray, y: Tensor) -> Tensor:
@@ -87,6 +39,12 @@ def as_weights(weights: Any, classes: np.ndarray, y: Tensor) -> Tensor:
             "mapping from class to number. None may be negative, and not all zero."
         )
     return torch.tensor(values, device=y.device)
+
+
+def following_labels(weights: Tensor, old: Tensor, new: Tensor) -> Tensor:
+    """The rows' weights after relabelling. Weights that depend on the class alone follow the new label."""
+    by_class = weights.new_ones(int(old.maximum(new).max()) + 1).scatter(0, old, weights)
+    return by_class[new] if by_class[old].equal(weights) else weights
 
 
 def check_dtype(dtype: Any) -> torch.dtype:
@@ -111,4 +69,9 @@ def as_labels(y: Any, count: int) -> np.ndarray:
         raise InputError("The labels mix text and numbers. Make them all one or the other.")
     if len(set(labels)) < 2:
         raise InputError(f"The labels hold a single class, {labels[0]}. A classifier needs at least two.")
+    if labels.dtype.kind == "f" and (labels % 1).any() and len(set(labels)) > 2:
+        raise InputError(
+            "The labels are continuous numbers, and regression is not supported. If they do name classes, pass them "
+            "as text."
+        )
     return labels

@@ -2,7 +2,6 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,12 @@ from torch import Tensor, nn
 
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.models import adam, objective
-from exemplars.models.checks import as_inputs, as_labels, as_weights, check_dtype, column_names, read_like, row_names
-from exemplars.models.randomness import seeded
-from exemplars.models.solver import Problem
+from exemplars.models.checks import as_labels, as_weights, check_dtype, column_names, following_labels, row_names
+from exemplars.models.modes import seeded
+from exemplars.models.optimum import CLOSE, Optimum
+from exemplars.models.solver import UNCONVERGED, Problem
 from exemplars.models.trained import Checkpoint, Refit, Trained
+from exemplars.support.arrays import as_rows
 from exemplars.support.devices import check_device
 
 MAX_CLASSES, MAX_HIDDEN = 100, 4096
@@ -51,7 +52,7 @@ def fit(
     weights: multiply the examples' losses; by row or by class.
     dtype: that of the result, and so of the scores. Training is in double precision.
     """
-    rows = as_inputs(x, "The training features").double().to(check_device(device))
+    rows = torch.from_numpy(as_rows(x, "The training features")).double().to(check_device(device))
     if rows.ndim != 2:
         raise InputError(f"The training features are shaped {tuple(rows.shape)}; pass (rows, features).")
     classes, positions = np.unique(as_labels(y, len(rows)), return_inverse=True)
@@ -75,9 +76,7 @@ def fit(
         check_count(seed, "seed", 0),
     )
     module, checkpoints = recipe.train()
-    kept = rows.to(dtype)
-    read = partial(read_like, kept[:0], column_names(x))
-    trained = Trained(module, rows, labels, classes, weights, l2, str(len(module) - 1), checkpoints, read, fitted=True)
+    trained = Trained(module, rows, labels, classes, weights, l2, checkpoints, None, column_names(x), row_names(x))
     if whole:
         at_once = max(1, _STACKED_PARAMETERS // trained.n_parameters) if training == "adam" else 1
         trained.refit = Refit(recipe.retrain, min(at_once, 64))
@@ -85,17 +84,16 @@ def fit(
         module[:-1].requires_grad_(False)
         optimum = head_problem(trained).solve(weights[None], tolerance=1e-8)[0]
         module[-1].load_state_dict({"weight": optimum[:, :-1], "bias": optimum[:, -1]})
-    return replace(trained, module=module.to(dtype), x=kept, weights=weights.to(dtype), row_names=row_names(x))
+        if not Optimum(trained).step(weights, l2) < CLOSE:
+            raise InputError(UNCONVERGED)
+    return replace(trained, module=module.to(dtype), x=rows.to(dtype), weights=weights.to(dtype))
 
 
 def head_problem(trained: Trained, dtype: torch.dtype = torch.float64) -> Problem:
     """The convex problem of the output layer, started from its present weights."""
-    head = trained.head
-    assert head is not None
-    targets = nn.functional.one_hot(trained.y, len(trained.classes)).T[-head.out_features :]
-    start = torch.cat([head.weight, head.bias[:, None]], dim=1).detach()
-    features = trained.head_inputs(trained.module, trained.x)
-    return Problem(features.to(dtype), targets.to(dtype), trained.penalty, start.to(dtype))
+    start = torch.column_stack([*trained.output.parameters()]).detach().to(dtype)
+    targets = nn.functional.one_hot(trained.y, len(trained.classes)).T[-len(start) :]
+    return Problem(trained.padded_features(trained.x).to(dtype), targets.to(dtype), trained.penalty, start)
 
 
 @dataclass(frozen=True)
@@ -124,14 +122,15 @@ class _Recipe:
         module.zero_grad()
         return module, checkpoints
 
-    def retrain(self, masks: np.ndarray, repeat: int) -> list[nn.Module]:
-        weights, seed = self.weights * torch.tensor(masks).to(self.weights), self.seed + repeat * 2**20
+    def retrain(self, y: Tensor, masks: np.ndarray, repeat: int) -> list[nn.Module]:
+        weights = following_labels(self.weights, self.y, y) * torch.tensor(masks).to(self.weights)
+        seed = self.seed + repeat * 2**20
         with torch.inference_mode(False), torch.enable_grad():
             if self.training != "adam":
-                return [replace(self, weights=own.clone(), seed=seed).train()[0] for own in weights]
+                return [replace(self, y=y.clone(), weights=own.clone(), seed=seed).train()[0] for own in weights]
             with seeded(seed):
                 start = self._new().float()
-                *_, heads = adam.epochs(start, self.x.float(), self.y, weights.float(), self.l2, self._adam_rate)
+                *_, heads = adam.epochs(start, self.x.float(), y, weights.float(), self.l2, self._adam_rate)
         return [_load(deepcopy(start), heads, which) for which in range(len(masks))]
 
     @property

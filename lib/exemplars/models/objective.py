@@ -12,6 +12,12 @@ def per_class(logits: Tensor) -> Tensor:
     return functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits
 
 
+def contrasts(logits: Tensor) -> Tensor:
+    """Each class's logit less the first class's. Nothing else about the logits matters."""
+    logits = per_class(logits)
+    return logits[..., 1:] - logits[..., :1]
+
+
 def margin(logits: Tensor, labels: Tensor) -> Tensor:
     """The log-odds of each label, log(p / (1 - p))."""
     if logits.shape[-1] == 1:
@@ -31,6 +37,11 @@ def direction(logits: Tensor, labels: Tensor) -> Tensor:
     if logits.shape[-1] == 1:
         return (2 * own - 1).to(logits)
     return (-logits.scatter(-1, own, -torch.inf).softmax(-1)).scatter(-1, own, 1)
+
+
+def loss_by_logits(logits: Tensor, labels: Tensor) -> Tensor:
+    """The gradient of each loss with respect to its logits."""
+    return -direction(logits, labels) * (-margin(logits, labels)).sigmoid()[..., None]
 
 
 def slopes(margins: Tensor) -> Tensor:

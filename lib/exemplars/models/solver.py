@@ -5,18 +5,19 @@ features, so one step of all of them is two matrix products. The method is preco
 gradients with a Newton line search.
 """
 
-import warnings
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
+from exemplars.errors import InputError
+from exemplars.models.modes import seeded
 from exemplars.models.objective import probabilities
-from exemplars.models.randomness import seeded
 
 _RANK = 96
 _ROUNDS, _STEPS = 40, 100
+UNCONVERGED = "Training does not converge on these features. Put their columns on one scale, or raise l2."
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Problem:
     targets: Tensor  # (logits, rows): the probabilities that would give zero loss
     penalty: float
     start: Tensor  # (logits, features)
-    directions: Tensor | None = None  # the Hessian's top eigenvectors, and ...
-    shrinkage: Tensor | None = None  # ... how much of each the preconditioner takes off a gradient
+    directions: Any = None  # the Hessian's top eigenvectors, and ...
+    shrinkage: Any = None  # ... how much of each the preconditioner takes off a gradient
 
     def centred_on(self, heads: Tensor, weights: Tensor) -> Self:
         """The problem, started from the mean of these heads and preconditioned by their mean Hessian."""
@@ -45,22 +46,20 @@ class Problem:
     def solve(self, weights: Tensor, tolerance: float) -> Tensor:
         """One head per row of `weights`, trained until two steps together move no logit by `tolerance`."""
         heads = self.start.expand(len(weights), -1, -1).clone()
-        problem = self if self.directions is not None else self.centred_on(heads, weights)
+        problem = self.centred_on(heads, weights) if self.directions is None else self
         todo = torch.arange(len(weights), device=weights.device)
         for _ in range(_ROUNDS):
             todo = problem._descend(heads, todo, weights[todo], tolerance)
             if not len(todo):
                 return heads
             problem = problem.centred_on(heads[todo], weights[todo])
-        warnings.warn(f"{len(todo)} heads did not converge. Scale the features or raise l2.", stacklevel=2)
-        return heads
+        raise InputError(UNCONVERGED)
 
     def _descend(self, heads: Tensor, todo: Tensor, weights: Tensor, tolerance: float) -> Tensor:
         """Improve `heads[todo]` in place, and return the positions of those that have not converged."""
-        assert self.directions is not None and self.shrinkage is not None
         theta, weights = heads[todo], weights[:, None]
         logits = theta @ self.features.T
-        direction, previous = torch.zeros_like(theta), torch.zeros_like(theta)
+        direction = previous = torch.zeros_like(theta)
         size = moved = torch.full_like(theta[:, :1, :1], torch.inf)
         for _ in range(_STEPS):
             gradient = (weights * (probabilities(logits, 1) - self.targets)) @ self.features + self.penalty * theta

@@ -1,18 +1,20 @@
 """A classifier together with the rows that it was trained on."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from exemplars.errors import InputError
 from exemplars.models import objective
-from exemplars.models.identity import identify
-from exemplars.models.rows import Inputs, Rows, batches, call, forward
-from exemplars.support.arrays import as_array
+from exemplars.models.modes import copied, differentiating
+from exemplars.support.arrays import as_array, as_rows, with_columns
+
+Inputs = Any  # rows as a model takes them: a tensor, or something else that has a length and can be indexed
 
 
 class Checkpoint(NamedTuple):
@@ -23,86 +25,41 @@ class Checkpoint(NamedTuple):
 
 
 class Refit(NamedTuple):
-    """How to train the model again: `train(masks, repeat)` gives a module for each mask of the rows to keep.
+    """How to train the model again: `train(y, masks, repeat)` gives a module for each mask of the rows to keep.
 
     `repeat` counts how often those masks were asked for before, and changes the seed.
     """
 
-    train: Callable[[np.ndarray, int], Sequence[nn.Module]]
+    train: Callable[[Tensor, np.ndarray, int], Sequence[nn.Module]]
     at_once: int = 1
 
 
 @dataclass(eq=False, repr=False)
 class Trained:
-    """Made by `fit` or `wrap`.
+    """A head from `fit`. `wrap` makes a subclass that does the same for any other model.
 
     The objective is  mean_i(weights[i] * loss_i) + l2 / 2 * |theta|^2.  The explainers work on the
     parameters of `module` that require a gradient.
     """
 
-    module: nn.Module
-    x: Any  # a tensor, or Rows
+    module: Any  # for a head, an nn.Sequential that ends in nn.Linear
+    x: Inputs
     y: Tensor  # positions in `classes`
     classes: np.ndarray
     weights: Tensor
     l2: float
-    output_layer: str | None  # the name of the nn.Linear that makes the logits, if one does
     checkpoints: list[Checkpoint]
-    read: Callable[[Any], Inputs]  # checks explananda, and stores them as `x` is stored
-    refit: Refit | None = None
-    vectors: Callable[[Any], Tensor] | None = None  # of a batch, for similarity
-    fitted: bool = False  # made by `fit`
-    texts: np.ndarray | None = None  # the training rows, if they are texts
-    row_names: np.ndarray | None = None  # the index of a training DataFrame
-    memo: dict[Any, Any] = field(default_factory=dict)  # work that several explainers share
+    refit: Refit | None = None  # an output layer needs none, since its objective has one minimum
+    columns: list[Any] | None = None  # of a training DataFrame
+    row_names: np.ndarray | None = None  # its index
+    memo: dict[Any, Any] = field(default_factory=dict, init=False)  # work that several explainers share
+
+    texts = None  # the training rows, if they are texts
+    obstacle = ""  # why influence cannot serve the model
+    batch_size = 512
 
     def __repr__(self) -> str:
         return f"Trained({len(self.y):,} examples, {len(self.classes)} classes, {self.n_parameters:,} parameters)"
-
-    @property
-    def parameters(self) -> dict[str, nn.Parameter]:
-        """The parameters that the explainers work on, by name."""
-        return {name: p for name, p in self.module.named_parameters() if p.requires_grad}
-
-    @property
-    def n_parameters(self) -> int:
-        """How many numbers those hold."""
-        return sum(p.numel() for p in self.parameters.values())
-
-    @property
-    def penalty(self) -> float:
-        """The weight of the L2 term beside the summed, not the averaged, loss."""
-        return len(self.y) * self.l2
-
-    @property
-    def head(self) -> nn.Linear | None:
-        """The output layer, if it is exactly what the explainers work on."""
-        if self.output_layer is None:
-            return None
-        layer: Any = self.module.get_submodule(self.output_layer)
-        return layer if set(self.parameters.values()) == set(layer.parameters()) else None
-
-    @property
-    def convex(self) -> bool:
-        """Whether `fit` trained the output layer to its optimum, and can do so again."""
-        return self.fitted and self.refit is None
-
-    @property
-    def bare(self) -> bool:
-        """Whether the output layer is the whole model, as it is after `fit` with no hidden layer."""
-        return self.fitted and self.output_layer == "0"
-
-    @property
-    def can_retrain(self) -> bool:
-        """Whether `retrain` serves this model, as Datamodels and faithfulness need."""
-        return self.fitted or self.refit is not None
-
-    def identity(self, x: Any = None) -> str:
-        """A hash of all that results depend on: weights, code, data and objective, and the explananda `x` if given."""
-        rows = [self.x] if x is None else [self.x, self.inputs(x)]
-        data = [[part.content() for part in batches(r)] if isinstance(r, Rows) else r for r in rows]
-        objective_ = self.y, self.classes, self.weights, self.l2, list(self.parameters)
-        return identify(data, objective_, self.module, self.checkpoints, self.refit, self.fitted)
 
     def predict(self, x: Any) -> np.ndarray:
         """The predicted class of each row, spelt as in the training labels."""
@@ -117,9 +74,27 @@ class Trained:
         """Each training example's unweighted loss. The highest belong to the class outliers."""
         return as_array(objective.loss(self.logits(self.x), self.y))
 
+    def gradients(self, x: Any, labels: Any, state: Any = None, of: Callable = objective.loss) -> Tensor:
+        """Each row's loss gradient, by plain autograd, shaped (rows, parameters).
+
+        `labels` are positions in `classes`, and `state` is a checkpoint's. The loss is unweighted.
+        """
+        model = self if state is None else self.at(state)
+        rows, parameters, each = self.inputs(x), list(model.parameters.values()), []
+        with differentiating():
+            for row, label in zip(range(len(rows)), as_array(labels).tolist(), strict=True):
+                value = of(self.call(model.module, rows[row : row + 1]), self.y.new_tensor([label]))
+                parts = torch.autograd.grad(value, parameters, materialize_grads=True)
+                each.append(torch.cat([part.flatten() for part in parts]))
+        return torch.stack(each)
+
     def inputs(self, x: Any) -> Inputs:
-        """Explananda, checked and stored like the training rows. The result has a length and can be indexed."""
-        return x if isinstance(x, Rows) else self.read(x)
+        """Explananda, checked and stored like the training rows."""
+        rows = as_rows(with_columns(x, self.columns), "The explananda")
+        if rows.shape[1:] != self.x.shape[1:]:
+            wanted = ", ".join(map(str, self.x.shape[1:]))
+            raise InputError(f"The explananda are shaped {rows.shape}, but the model takes (rows, {wanted}).")
+        return torch.from_numpy(rows).to(self.x)
 
     def predicted(self, x: Inputs) -> Tensor:
         """The position in `classes` of each row's prediction."""
@@ -127,47 +102,93 @@ class Trained:
 
     def logits(self, x: Inputs) -> Tensor:
         """The module's output, shaped (rows, logits)."""
-        return self._once("logits", x, lambda: forward(self.module, x))
+        return self.forward(self.module, x)
+
+    @torch.no_grad()
+    def features(self, x: Inputs) -> Tensor:
+        """What the output layer receives."""
+        return self.module[:-1](x)
+
+    def padded_features(self, x: Inputs) -> Tensor:
+        """The same with a column of ones, whose weight is the layer's bias."""
+        return nn.functional.pad(self.features(x), (0, int(self.output.bias is not None)), value=1)
 
     def embed(self, x: Inputs) -> Tensor:
-        """The vectors whose cosine is similarity: the rows themselves, or a network's last hidden features."""
-        vectors = self.vectors
-        if vectors is not None:
-            return self._once("vectors", x, lambda: torch.cat([vectors(part) for part in batches(x)]).double())
-        if isinstance(x, Tensor) and (self.fitted or self.output_layer is None):
-            return x.flatten(1).double()
-        return self._once("vectors", x, lambda: self.head_inputs(self.module, x, ones=False).double())
+        """The vectors whose cosine is similarity."""
+        return x.double()
 
-    def head_inputs(self, module: nn.Module, x: Inputs, ones: bool = True) -> Tensor:
-        """What the output layer of `module` receives, with a column of ones if that layer has a bias.
+    @staticmethod
+    @torch.no_grad()
+    def forward(module: nn.Module, x: Inputs) -> Tensor:
+        """The logits of this module or of a retrained one, for any number of rows and without gradients."""
+        return module(x)
 
-        Where no nn.Linear makes the logits, the last one to be called stands in.
+    @staticmethod
+    def call(module: nn.Module, x: Inputs) -> Tensor:
+        """The same for one batch, with gradients."""
+        return module(x.clone())  # autograd takes no tensor that was made in inference mode
+
+    @property
+    def output(self) -> Any:
+        """The nn.Linear that makes the logits, or None."""
+        return self.module[-1]
+
+    @property
+    def head(self) -> Any:
+        """That layer if it is all that the explainers work on, or None."""
+        return None if self.refit else self.output
+
+    @property
+    def damping(self) -> float | None:
+        """What influence adds to the curvature by default, or None if a back end has to measure it."""
+        return self.l2
+
+    @property
+    def parameters(self) -> dict[str, nn.Parameter]:
+        """The parameters that the explainers work on, by name."""
+        return {name: p for name, p in self.module.named_parameters() if p.requires_grad}
+
+    @property
+    def n_parameters(self) -> int:
+        """How many numbers those hold."""
+        return sum(p.numel() for p in self.module.parameters() if p.requires_grad)
+
+    @property
+    def penalty(self) -> float:
+        """The weight of the L2 term beside the summed, not the averaged, loss."""
+        return len(self.y) * self.l2
+
+    @property
+    def can_retrain(self) -> bool:
+        """Whether `retrain` serves this model, as Datamodels and faithfulness need."""
+        return True
+
+    def few_rows(self, count: int = 8) -> np.ndarray:
+        """Positions of training rows to try a computation on: random ones, of as many classes as can be."""
+        rows = np.random.default_rng(0).permutation(len(self.y))
+        firsts = rows[np.unique(as_array(self.y)[rows], return_index=True)[1]]
+        return np.array([*dict.fromkeys([*firsts[:count], *rows[:count]])][:count])
+
+    def at(self, state: dict[str, Tensor]) -> Self:
+        """The model with a checkpoint's weights."""
+        module = copied(self.module)
+        module.load_state_dict(state)
+        return replace(self, module=module)
+
+    @torch.inference_mode(False)
+    def history(self) -> Iterator[tuple[list[int], Self]]:
+        """The model during training, each time with the positions of the checkpoints that it stands for.
+
+        All checkpoints of a logistic head read the same features. So they come at once, side by side in one wide layer.
         """
-        if self.bare and isinstance(x, Tensor):
-            return nn.functional.pad(x, (0, 1), value=1) if ones else x
-        named = self.output_layer is not None
-        layers = [module.get_submodule(self.output_layer or "")] if named else list(module.modules())
-        seen, parts = [], []
-        with ExitStack() as hooks, torch.no_grad():
-            for layer in layers:
-                if isinstance(layer, nn.Linear):
-                    hooks.enter_context(layer.register_forward_hook(lambda _, i, o: seen.append((i[0], o))))
-            for part in batches(x):
-                logits = call(module, part)
-                # A model may squeeze a batch of one, or apply the layer to each token and then pick one.
-                given, made = (v.reshape(len(part), -1, v.shape[-1]) for v in (seen[-1] if seen else (logits, logits)))
-                if made.shape[2] == logits.shape[1]:
-                    parts.append(given[range(len(part)), (made - logits[:, None]).abs().sum(2).argmin(1)])
-                else:
-                    parts.append(given.mean(1))
-                seen.clear()
-        features = torch.cat(parts)
-        return nn.functional.pad(features, (0, 1), value=1) if ones and layers[0].bias is not None else features
+        if len(self.module) > 1:
+            yield from self.each_checkpoint()
+            return
+        wide = deepcopy(self.module)
+        for name, parameter in wide.named_parameters():
+            parameter.data = torch.cat([state[name] for state, _ in self.checkpoints]).to(parameter)
+        yield list(range(len(self.checkpoints))), replace(self, module=wide)
 
-    def _once(self, what: str, x: Inputs, compute: Callable[[], Tensor]) -> Tensor:
-        """A pass of a large model over its training rows is slow, so its result is kept."""
-        if x is not self.x or self.fitted:
-            return compute()
-        if what not in self.memo:
-            self.memo[what] = compute()
-        return self.memo[what].clone()
+    def each_checkpoint(self) -> Iterator[tuple[list[int], Self]]:
+        """`history`, one checkpoint at a time."""
+        return (([position], self.at(state)) for position, (state, _) in enumerate(self.checkpoints))

@@ -5,6 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from exemplars.errors import InputError
+
+MAX_CELLS = 200_000_000
+
 
 def as_array(values: Any) -> np.ndarray:
     """A NumPy array of a list, an array, a pandas object or a torch tensor on any device."""
@@ -13,6 +17,37 @@ def as_array(values: Any) -> np.ndarray:
         if str(values.dtype) == "torch.bfloat16":  # which NumPy lacks
             values = values.float()
     return np.asarray(values)
+
+
+def as_rows(x: Any, what: str) -> np.ndarray:
+    """A private array of finite numbers, with at least one row."""
+    try:
+        rows = as_array(dense(x) if hasattr(x, "toarray") else x)
+        rows = rows.astype(rows.dtype if rows.dtype.kind in "iuf" else float, "C")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be an array of numbers ({error}).") from error
+    if rows.ndim < 2 or not rows.size:
+        raise InputError(f"{what} must be shaped (rows, features) and not be empty; got {rows.shape}.")
+    if not np.isfinite(rows).all():
+        raise InputError(f"{what} hold NaN or infinite values, first in row {np.argwhere(~np.isfinite(rows))[0, 0]}.")
+    return rows
+
+
+def dense(matrix: Any, rows: int = 0) -> np.ndarray:
+    """A sparse matrix as an array, unless it, or the matrix of so many `rows` that it is part of, is too large."""
+    if max(rows, matrix.shape[0]) * matrix.shape[-1] > MAX_CELLS:
+        raise InputError(
+            f"At most {MAX_CELLS:,} cells of a sparse matrix can be made dense, and this has {matrix.shape[-1]:,} "
+            "columns. Keep fewer (max_features, say), or reduce them with TruncatedSVD."
+        )
+    return matrix.toarray()
+
+
+def with_columns(x: Any, columns: list[Any] | None) -> Any:
+    """A DataFrame of explananda, with the training columns in their order."""
+    if missing := [name for name in columns or () if name not in getattr(x, "columns", columns)]:
+        raise InputError(f"The explananda lack the training columns {missing}.")
+    return x[columns] if columns and hasattr(x, "columns") else x
 
 
 def blocks(count: int, size: int) -> list[slice]:

@@ -1,6 +1,5 @@
 """A scikit-learn classifier as a module. A logistic regression becomes a linear layer, and so has gradients."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
@@ -14,26 +13,41 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from exemplars import encoders
+from exemplars.adapters.randomness import all_seeded
+from exemplars.adapters.rows import Rows, batches
+from exemplars.adapters.training import likeliest_objective, refuse_misnamed_classes
+from exemplars.adapters.wrapped import Wrapped
 from exemplars.errors import InputError
 from exemplars.models import checks, objective
-from exemplars.models.randomness import seeded
-from exemplars.models.rows import Rows, batches, forward
-from exemplars.models.trained import Refit, Trained
-from exemplars.support.arrays import as_array, fingerprint
+from exemplars.models.optimum import CLOSE
+from exemplars.models.trained import Refit
+from exemplars.support.arrays import as_array, dense, fingerprint, with_columns
 
 _LEAST_PROBABILITY = 1e-3  # stands for zero, as when no tree of a forest votes for a class
+_LOOSEST_GRADIENT = 1.5e-4  # scikit-learn's default solver stops once no entry of the mean gradient is over 1e-4
+_NO_GRADIENTS = "This model has no gradients. Use 'dm', 'knn', 'hardest' or 'random', which need none."
+_OFF_OPTIMUM = (
+    "The logistic regression is not at its optimum on these rows, which influence assumes. Pass the rows and the "
+    "`weights` (sample_weight) that it was fitted with, or let it converge: scale the features, raise max_iter or "
+    "lower tol. After a step that resamples or cross-fits, such as TargetEncoder, wrap the last step with its own rows."
+)
 
 
-def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable | None) -> Trained:
+def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable | None) -> Wrapped:
     """`weights` are the `sample_weight` of its training."""
+    from sklearn import get_config
+
     if not hasattr(model, "predict"):
         raise InputError(
             f"wrap takes a torch.nn.Module or a scikit-learn classifier, not {type(model).__name__}. "
             "For arrays alone, use fit."
         )
-    if not hasattr(model, "classes_"):
-        raise InputError(f"{type(model).__name__} has no `classes_`. Pass a classifier that has been fitted.")
-    model, classes = deepcopy(getattr(model, "best_estimator_", model)), np.asarray(model.classes_)
+    if not hasattr(model, "classes_") or np.ndim(model.classes_[0]):
+        raise InputError(
+            f"{type(model).__name__} has no list of `classes_`. Pass a classifier of one label that has been fitted: "
+            "regression is not supported."
+        )
+    model, classes = _best(deepcopy(model)), np.asarray(model.classes_)
     read = partial(_read, model, checks.column_names(x))
     rows = read(x, "The training inputs")
     given = rows.arguments()[0]
@@ -45,40 +59,43 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
         raise InputError(f"The label {labels[int(positions.argmin())]!r} is not among the model's, {classes.tolist()}.")
     own = checks.as_weights(weights, classes, positions)
     steps, last = _steps(model)
-    module = _Answers(model, classes, _best_method(model, rows), strict=True)
-    features = _Features(steps, given, len(rows))
-    refit = Refit(partial(_refit, module, rows, classes[positions], None if weights is None else own.numpy(), retrain))
-    texts = (
-        np.array(given, dtype=object) if getattr(given, "ndim", 1) == 1 and isinstance(next(iter(given)), str) else None
-    )
-    trained = Trained(module, rows, positions, classes, own, 0, None, [], read, refit, features.of_rows)
-    trained.texts, trained.row_names = texts, checks.row_names(x)
+    answers, features = _Answers(model, classes, *_best_method(model, rows), strict=True), _Features(steps, given, len(rows))
+    trained = Wrapped(answers, rows, positions, classes, own, 0, [], read=read, vectors=features.of_rows)
+    trained.row_names, trained.obstacle = checks.row_names(x), _NO_GRADIENTS
+    if getattr(given, "ndim", 1) == 1 and isinstance(next(iter(given)), str):
+        trained.texts = np.array(given, dtype=object)
+    refuse_misnamed_classes(trained)
     if (penalty := _l2_penalty(last)) is not None:
-        _as_linear_layer(trained, last, features, penalty)
+        own = own * _as_linear_layer(trained, last, features, penalty, weights is not None)
+    if retrain or not any(_is_frozen(part) for part in _parts(model)):
+        trained.refit = Refit(partial(_refit, answers, rows, positions, own, retrain, get_config()))
     return trained
 
 
 class _Answers(nn.Module):
     """An estimator's answers as logits, also for classes that a retrained one never saw."""
 
-    def __init__(self, estimator: Any, classes: np.ndarray, method: str, strict: bool = False) -> None:
+    def __init__(self, estimator: Any, classes: np.ndarray, method: str, threshold: float, strict: bool = False) -> None:
         super().__init__()
-        self.estimator, self.classes, self.method, self.strict = estimator, classes, method, strict
+        self.estimator, self.classes, self.method, self.threshold, self.strict = estimator, classes, method, threshold, strict
 
     def forward(self, x: Any) -> Tensor:
-        known = np.asarray(self.estimator.classes_)
-        with np.errstate(divide="ignore"):
-            values = np.asarray(getattr(self.estimator, self.method)(x))
+        known, floor = np.asarray(self.estimator.classes_), np.log(_LEAST_PROBABILITY)
+        try:
+            with np.errstate(divide="ignore"):
+                values = np.asarray(getattr(self.estimator, self.method)(x))
+        except ValueError as error:  # as from an encoder that was refitted without some category
+            raise InputError(f"A retrained model cannot take these rows: {error}. Set its handle_unknown.") from error
         if self.method == "predict":
             values = values.reshape(-1, 1) == known
         if self.method in ("predict", "predict_proba"):
             values = np.log(values.astype(float).clip(_LEAST_PROBABILITY))
-        own = torch.tensor(values.astype(float)).nan_to_num(neginf=-745)
-        own = objective.per_class(own[:, None]) if own.ndim == 1 else own
-        if self.strict:  # tied votes and tuned thresholds make `predict` differ from the largest output
+        own = objective.per_class(torch.tensor(values.astype(float)).nan_to_num(neginf=floor).reshape(len(values), -1))
+        own[:, -1] -= self.threshold
+        if self.strict:  # tied votes make `predict` differ from the largest output
             chosen = torch.tensor(np.reshape(self.estimator.predict(x), (-1, 1)) == known)
             own = (own.amax(1, keepdim=True) + 1e-9).where(chosen, own)
-        logits = (own.amin(1, keepdim=True) + np.log(_LEAST_PROBABILITY)).repeat(1, len(self.classes))
+        logits = (own.amin(1, keepdim=True) + floor).repeat(1, len(self.classes))
         logits[:, pd.Index(self.classes).get_indexer(known).tolist()] = own
         return logits
 
@@ -95,13 +112,12 @@ class _Features:
     def __call__(self, x: Any) -> Tensor:
         made = self._transformed(x)
         made = made if self.table is None else self.table.transform(made)
-        if sparse.issparse(made):
-            checks.check_dense(self.count, made.shape[1], "The features")
+        made = dense(made, self.count) if sparse.issparse(made) else made
         try:
-            values = np.array(made.toarray() if sparse.issparse(made) else made, dtype=float)
+            values = np.array(made, dtype=float, order="C")
         except (TypeError, ValueError) as error:
             raise InputError(f"Similarity needs numbers, so encode the rows in a Pipeline ({error}).") from error
-        return torch.from_numpy(np.ascontiguousarray(values)).nan_to_num()
+        return torch.from_numpy(values).nan_to_num()
 
     def of_rows(self, rows: Rows) -> Tensor:
         return self(*rows.arguments())
@@ -128,7 +144,7 @@ class _Logistic(nn.Module):
 def _read(model: Any, columns: list | None, x: Any, what: str = "The explananda") -> Rows:
     if isinstance(x, str) or not (hasattr(x, "shape") or hasattr(x, "__len__")):
         raise InputError(f"{what} must be rows, such as a list of texts, not one {type(x).__name__}.")
-    x = checks.with_columns(x, columns)
+    x = with_columns(x, columns)
     x = x.tocsr(copy=True) if sparse.issparse(x) else deepcopy(as_array(x) if isinstance(x, Tensor) else x)
     rows = Rows(partial(_taken, x), np.arange(x.shape[0] if hasattr(x, "shape") else len(x)), 512)
     try:
@@ -151,17 +167,40 @@ def _steps(model: Any) -> tuple[list[Any], Any]:
     return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner, last
 
 
-def _best_method(model: Any, rows: Rows) -> str:
-    """The finest of the estimator's outputs that agrees with its predictions."""
-    x, classes = rows[:512].arguments()[0], np.asarray(model.classes_)
+def _best(model: Any) -> Any:
+    """With each search replaced by its best estimator."""
+    model = getattr(model, "best_estimator_", model)
+    if hasattr(model, "steps"):
+        model.steps[-1] = model.steps[-1][0], _best(model.steps[-1][1])
+    return model
+
+
+def _parts(model: Any) -> list[Any]:
+    return [model, *(model.get_params().values() if hasattr(model, "get_params") else ())]
+
+
+def _is_frozen(part: Any) -> bool:
+    """Whether this is a classifier that `fit` leaves as it is."""
+    return (type(part).__name__ == "FrozenEstimator" and hasattr(part, "predict")) or getattr(part, "cv", 0) == "prefit"
+
+
+def _best_method(model: Any, rows: Rows) -> tuple[str, float]:
+    """The finest of the estimator's outputs that agrees with its predictions, and for two classes where they turn."""
+    x, classes = rows[:: len(rows) // 2000 + 1].arguments()[0], np.asarray(model.classes_)
+    predicted = torch.tensor(pd.Index(classes).get_indexer(np.ravel(model.predict(x))))
     for method in ("decision_function", "predict_log_proba", "predict_proba"):
         with suppress(AttributeError), np.errstate(divide="ignore"):
             values = np.asarray(getattr(model, method)(x))
             if values.shape[1:] in ((), classes.shape) and np.isfinite(values).all():
-                chosen = classes[values.argmax(1) if values.ndim > 1 else (values > 0).astype(int)]
-                if (chosen == np.ravel(model.predict(x))).mean() > 0.9:
-                    return method
-    return "predict"
+                logits = _Answers(model, classes, method, 0)(x)
+                if len(classes) == 2:
+                    odds = logits[:, 1] - logits[:, 0]
+                    low, high = odds.where(predicted == 0, -1e3).max(), odds.where(predicted == 1, 1e3).min()
+                    if low < high:  # a moved threshold lies between them
+                        return method, float(torch.tensor(0.0).double().clamp(low, high))
+                if (logits.argmax(1) == predicted).double().mean() > 0.9:
+                    return method, 0
+    return "predict", 0
 
 
 def _l2_penalty(last: Any) -> float | None:
@@ -182,7 +221,8 @@ def _l2_penalty(last: Any) -> float | None:
     return 1 / float(np.ravel(last.C_ if hasattr(last, "C_") else last.C)[0])
 
 
-def _as_linear_layer(trained: Trained, last: Any, features: _Features, penalty: float) -> None:
+def _as_linear_layer(trained: Wrapped, last: Any, features: _Features, penalty: float, weights_known: bool) -> Any:
+    """Give the model gradients, and return the factor on its sample weights that the second check finds."""
     from sklearn.utils.class_weight import compute_sample_weight
 
     y, logits, x = trained.y, trained.logits(trained.x), trained.embed(trained.x)
@@ -199,38 +239,55 @@ def _as_linear_layer(trained: Trained, last: Any, features: _Features, penalty: 
     slopes = torch.tensor(last.coef_.toarray() if sparse.issparse(last.coef_) else last.coef_).double()
     intercept = (torch.as_tensor(last.intercept_) + slopes @ centre) / (constant or 1)
     trained.module = _Logistic(features, torch.cat([slopes, intercept[:, None]], 1), centre, constant)
-    trained.weights, trained.l2, trained.output_layer = weights, penalty / len(y), "head"
-    trained.memo.pop("logits")
-    own = forward(trained.module, trained.x)
-    pulls = objective.direction(own, y) * (weights * (-objective.margin(own, y)).sigmoid())[:, None]
-    x -= centre
-    left = torch.cat([pulls.T @ x - penalty * slopes, pulls.sum(0)[:, None] * bool(centre.any())], 1).norm()
-    if left > (pulls.square().sum(1) @ (x.norm(dim=1) ** 2 + 1)).sqrt() / 2 + 1e-3 * len(y):
-        warnings.warn(
-            "The logistic regression is not at its optimum on these rows, which influence assumes. Pass the rows and "
-            "the `weights` (sample_weight) that it was fitted with, or let it converge.",
-            stacklevel=5,
-        )
+    trained.weights, trained.output_name, trained.obstacle = weights, "head", ""
+    trained.l2 = trained.damping = penalty / len(y)
+    trained.memo.clear()
+    errors = objective.loss_by_logits(trained.logits(trained.x), y).T * weights
+    gradient = torch.column_stack([errors @ x + penalty * slopes, errors.sum(1) * bool(centre.any())])
+    if gradient.abs().max() < _LOOSEST_GRADIENT * weights.sum():
+        return 1
+    found = likeliest_objective(trained, weights_known).scaled_to(trained.l2)
+    if found.step > CLOSE:
+        trained.obstacle = _OFF_OPTIMUM
+        return 1
+    trained.weights = found.weights
+    return (found.weights / weights).nan_to_num(1)
 
 
 def _refit(
-    original: _Answers, x: Rows, labels: np.ndarray, weights: Any, retrain: Any, keep: np.ndarray, repeat: int
+    original: _Answers,
+    x: Rows,
+    old: Tensor,
+    weights: Tensor,
+    retrain: Any,
+    config: dict[str, Any],
+    labels: Tensor,
+    keep: np.ndarray,
+    repeat: int,
 ) -> list[nn.Module]:
-    from sklearn.base import clone
+    import sklearn
     from sklearn.dummy import DummyClassifier
+    from sklearn.preprocessing import OneHotEncoder
 
     rows, seed = np.flatnonzero(keep[0]), (fingerprint(keep.tobytes()) + repeat) % 2**31
-    part, y = x[rows].arguments()[0], labels[rows]
+    part, y = x[rows].arguments()[0], original.classes[as_array(labels)[rows]]
     if len(set(y)) == 1:
-        return [_Answers(DummyClassifier().fit(part, y), original.classes, "predict")]
-    with seeded(seed):
+        return [_Answers(DummyClassifier().fit(part, y), original.classes, "predict", 0)]
+    with all_seeded(seed), sklearn.config_context(**config):
         if retrain is not None:
-            return [_Answers(retrain(part, y), original.classes, original.method)]
-        model = last = clone(original.estimator, safe=False)
-        if repeat and hasattr(model, "get_params"):
-            model.set_params(**{name: seed for name in model.get_params() if name.endswith("random_state")})
+            return [_Answers(retrain(part, y), original.classes, original.method, original.threshold)]
+        model = last = sklearn.clone(original.estimator, safe=False)
+        for step in _parts(model):
+            if repeat and hasattr(step, "random_state"):
+                step.random_state = seed
+            if isinstance(step, OneHotEncoder) and step.handle_unknown == "error":
+                step.handle_unknown = "ignore"  # a subset may lack a category
         path = ""
-        while hasattr(last, "steps"):
+        while hasattr(last, "steps") and not config["enable_metadata_routing"]:
             path, last = f"{path}{last.steps[-1][0]}__", last.steps[-1][1]
-        model.fit(part, y, **({} if weights is None else {f"{path}sample_weight": weights[rows]}))
-    return [_Answers(model, original.classes, original.method)]
+        own = as_array(checks.following_labels(weights, old, labels))
+        try:
+            model.fit(part, y, **({f"{path}sample_weight": own[rows]} if (own != 1).any() else {}))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The model cannot be refitted on part of its rows ({error}). Pass `retrain`.") from error
+    return [_Answers(model, original.classes, original.method, original.threshold)]

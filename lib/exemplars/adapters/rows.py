@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from exemplars.errors import InputError
-from exemplars.models.identity import identify
+from exemplars.models import Inputs
 from exemplars.support.arrays import as_array, blocks
 
 _BATCH, _BATCH_CELLS = 512, 2_000_000
@@ -34,24 +34,21 @@ class Rows:
         """All these rows as one batch."""
         return self.fetch(self.positions)
 
-    def content(self) -> bytes:
-        """A hash of that batch."""
-        return identify(self.arguments()).encode()
+
+def batch_size(x: Inputs) -> int:
+    """As many rows as one forward pass should take."""
+    return x.batch_size if isinstance(x, Rows) else max(1, min(_BATCH, _BATCH_CELLS // x[0].numel()))
 
 
-Inputs = Tensor | Rows
-
-
-def batches(x: Any) -> Iterator[Any]:
-    """The rows in order, as many at a time as one forward pass should take."""
-    size = x.batch_size if isinstance(x, Rows) else max(1, min(_BATCH, _BATCH_CELLS // x[0].numel()))
-    return (x[block] for block in blocks(len(x), size))
+def batches(x: Inputs) -> Iterator[Inputs]:
+    """The rows in order, that many at a time."""
+    return (x[block] for block in blocks(len(x), batch_size(x)))
 
 
 def call(module: nn.Module, x: Inputs) -> Tensor:
     """A module's logits for one batch, shaped (rows, logits)."""
     like = next(module.parameters(), None)
-    given = _copied(x.arguments() if isinstance(x, Rows) else (x,), like)
+    given = moved(x.arguments() if isinstance(x, Rows) else (x,), like)
     output = module(**given) if isinstance(given, dict) else module(*given)
     logits = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", output)
     if isinstance(logits, tuple | list) and logits:
@@ -60,6 +57,11 @@ def call(module: nn.Module, x: Inputs) -> Tensor:
         raise InputError(
             f"The model returns {type(output).__name__}, which holds no logits. It must be a classifier that returns "
             "a tensor, a tuple that starts with one, or something with `.logits`."
+        )
+    if logits.squeeze().ndim > 1 + (len(x) > 1):
+        raise InputError(
+            f"The model returns logits shaped {tuple(logits.shape)}, for each token or pixel. Language models and "
+            "others with several predictions for a row are not supported."
         )
     return logits.reshape(len(x), -1)
 
@@ -70,12 +72,12 @@ def forward(module: nn.Module, x: Inputs) -> Tensor:
         return torch.cat([call(module, part) for part in batches(x)])
 
 
-def _copied(given: Any, like: Tensor | None) -> Any:
+def moved(given: Any, like: Tensor | None) -> Any:
     """Tensors on the model's device and in its precision. They are copies, which it is free to change in place."""
     if isinstance(given, dict):
-        return {name: _copied(value, like) for name, value in given.items()}
+        return {name: moved(value, like) for name, value in given.items()}
     if type(given) is tuple:
-        return tuple(_copied(value, like) for value in given)
+        return tuple(moved(value, like) for value in given)
     if isinstance(given, Tensor) and like is not None:
         return given.to(like.device, like.dtype if given.is_floating_point() else given.dtype, copy=True)
     return given

@@ -6,16 +6,17 @@ Rows are taken in runs that fit `_BYTES`, and a run that was let go is computed 
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, suppress
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from exemplars.models import objective
-from exemplars.models.rows import Inputs, batches, call
+from exemplars.backends import agrees_with_autograd
+from exemplars.models import Inputs, Trained, objective
+from exemplars.models.modes import differentiating
 from exemplars.support.arrays import as_array, blocks
 from exemplars.support.progress import progress
 
@@ -30,35 +31,26 @@ class _Factors(NamedTuple):
 Run = dict[str, list[Any]]  # for each parameter, batch by batch: _Factors, or (gradients, numbers)
 
 
-@contextmanager
-def differentiating() -> Iterator[None]:
-    """Turn gradients on, whatever mode the caller is in. cuDNN has no backward pass for an RNN in evaluation mode."""
-    with torch.inference_mode(False), torch.enable_grad(), ExitStack() as undo:
-        undo.callback(setattr, torch.backends.cudnn, "enabled", torch.backends.cudnn.enabled)
-        torch.backends.cudnn.enabled = False
-        yield
-
-
 class Gradients:
-    """Gradients with respect to the parameters of `module` that require one.
+    """Gradients with respect to the parameters that the explainers work on.
 
     With labels, a row has one gradient: that of its margin. With None, it has one for each class but
     the first: that of the class's logit less the first class's.
     """
 
-    def __init__(self, module: nn.Module, rows: Inputs) -> None:
-        self._module = module
-        self._parameters = {name: p for name, p in module.named_parameters() if p.requires_grad}
-        owners = {name: module.get_submodule(name.rpartition(".")[0]) for name in self._parameters}
+    def __init__(self, trained: Trained) -> None:
+        self._trained, self._parameters = trained, trained.parameters
+        owners = {name: trained.module.get_submodule(name.rpartition(".")[0]) for name in self._parameters}
         self._tables = {name for name, owner in owners.items() if isinstance(owner, nn.Embedding | nn.EmbeddingBag)}
         linear = {name: m for name, m in owners.items() if type(m) is nn.Linear and self._parameters[name] is m.weight}
-        # A model may also use a layer's weight directly, or reorder its batch, so each short cut is tried first.
-        self._linear: dict[str, Any] = {}
-        plain = self._of(rows[:1], None)
-        self._linear = linear
-        first = self._of(rows[:1], None)
-        self._linear = {name: m for name, m in linear.items() if _same(_dense([first[name]]), plain[name])}
-        self._batch = len(next(batches(rows))) if self._batches_well(rows[:3], owners) else 1
+        # A model may use a layer's weight directly, or reorder its batch. So the short cuts are tried in turn, and
+        # the last resort is plain autograd on one row at a time.
+        ways = [(linear, trained.batch_size)] if set(owners.values()) <= set(linear.values()) else []
+        for self._linear, self._batch in [*ways, (linear, 1)]:
+            with suppress(RuntimeError):
+                if agrees_with_autograd(trained, self._among):
+                    return
+        self._linear = {}
 
     def runs(self, x: Inputs, labels: Tensor | None) -> Iterator[tuple[int, Run]]:
         """The gradients of consecutive runs of rows, each with the position at which it ends."""
@@ -75,7 +67,17 @@ class Gradients:
 
     def against(self, run: Run, x: Inputs, labels: Tensor | None) -> Tensor:
         """The products of a run's gradients with those of `x`."""
-        return torch.cat(list(map(lambda other: products(run, other[1]), self.runs(x, labels))), 1)  # noqa: C417
+        return torch.cat(list(map(lambda other: self.products(run, other[1]), self.runs(x, labels))), 1)  # noqa: C417
+
+    def products(self, a: Run, b: Run) -> Tensor:
+        """The dot product of each gradient of one run with each of another, in double precision."""
+        each = (product.to(self._trained.y.device) for name in a for product in _products(a[name], b[name]))
+        return reduce(Tensor.add_, each, next(each).double())
+
+    def _among(self, rows: Any) -> Tensor:
+        x, labels = self._trained.x[rows], self._trained.y[rows]
+        runs = [run for _, run in self.runs(x, labels)]
+        return torch.cat([torch.cat([self.products(a, b) for b in runs], 1) for a in runs])
 
     def _of(self, x: Inputs, labels: Tensor | None) -> dict[str, Any]:
         inputs, taps = defaultdict(list), defaultdict(list)
@@ -88,13 +90,14 @@ class Gradients:
         with differentiating(), ExitStack() as hooks:
             for name, layer in self._linear.items():
                 hooks.enter_context(layer.register_forward_hook(partial(tap, name)))
-            logits = objective.per_class(call(self._module, x))
-            own = None if labels is None else objective.margin(logits, labels.clone())[:, None]
-            ends = logits[:, 1:] - logits[:, :1] if own is None else own
+            logits = self._trained.call(self._trained.module, x)
+            ends = objective.contrasts(logits) if labels is None else objective.margin(logits, labels.clone())[:, None]
+            if len(x) > 1 and any(name not in taps or inputs[name][0].shape[1] > 1 for name in self._linear):
+                raise RuntimeError("A batch needs every layer to take one vector from each row.")
             rest = {name: p for name, p in self._parameters.items() if name not in taps} if len(x) == 1 else {}
             sources = [*(t for each in taps.values() for t in each), *rest.values()]
             each = [torch.autograd.grad(e.sum(), sources, retain_graph=True, materialize_grads=True) for e in ends.T]
-        found = (torch.stack([g.to_dense() for g in source]) for source in zip(*each, strict=True))
+        found = (torch.stack(source) for source in zip(*each, strict=True))
         parts: dict[str, Any] = {}
         for name, layer in ((name, self._linear[name]) for name in taps):
             outputs = [next(found).reshape(len(each), len(x), -1, layer.out_features) for _ in taps[name]]
@@ -106,30 +109,6 @@ class Gradients:
             flat = gradient.reshape(len(each), -1)
             parts[name] = _sparse(flat) if name in self._tables else flat
         return parts
-
-    def _batches_well(self, probe: Inputs, owners: dict[str, nn.Module]) -> bool:
-        if not set(owners.values()) <= set(self._linear.values()):
-            return False
-        alone = [self._of(probe[row : row + 1], None) for row in range(len(probe))]
-        if any(isinstance(part, _Factors) and part.inputs.shape[1] > 1 for part in alone[0].values()):
-            return False
-        try:
-            together = self._of(probe, None)
-        except RuntimeError:  # some layer's input is not laid out by row
-            return False
-        return all(
-            name in together and _same(_dense([together[name]]), _dense([row[name] for row in alone]))
-            for name in self._parameters
-        )
-
-
-def products(a: Run, b: Run) -> Tensor:
-    """The dot product of each gradient of one run with each of another, in double precision."""
-    total: Any = None
-    for name in sorted(a, key=lambda name: sparse.issparse(a[name][0])):  # sparse products are made on the CPU
-        for product in _products(a[name], b[name]):
-            total = product.double() if total is None else total.add_(product.to(total.device))
-    return total
 
 
 def _products(a: list[Any], b: list[Any]) -> Iterator[Tensor]:
@@ -162,9 +141,9 @@ def _times(a: Tensor, b: Tensor) -> Tensor:
     return product
 
 
-def _dense(parts: list[Any], band: slice = slice(None), width: int = 0) -> Tensor:
-    """Whole gradients, or those of a band of a linear layer's outputs."""
-    columns = slice(band.start * width, band.stop * width) if width else band
+def _dense(parts: list[Any], band: slice, width: int) -> Tensor:
+    """The gradients of a band of a linear layer's outputs."""
+    columns = slice(band.start * width, band.stop * width)
     return torch.cat(
         [
             (part.outputs[..., band].mT @ part.inputs[:, None]).flatten(2).flatten(0, 1)
@@ -181,5 +160,8 @@ def _sparse(gradients: Tensor) -> sparse.csr_array:
     return sparse.csr_array((as_array(gradients[where]), tuple(map(as_array, where))), shape=gradients.shape)
 
 
-def _same(a: Tensor, b: Tensor) -> bool:
-    return a.shape == b.shape and bool((a - b).norm() <= 1e-4 * b.norm())
+def network_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, pulls: Tensor, bias: bool) -> Tensor:
+    """TracIn's `Products`, for any layers."""
+    gradients = Gradients(model)
+    products = torch.cat([gradients.against(run, model.x, model.y) for _, run in gradients.runs(x, labels)])
+    return products.to(slopes).mul_(slopes).mul_(pulls.T)

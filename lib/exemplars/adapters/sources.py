@@ -10,12 +10,10 @@ import torch
 from torch import Tensor
 from torch.utils import data
 
+from exemplars.adapters.randomness import all_seeded
+from exemplars.adapters.rows import Rows, batches
 from exemplars.errors import InputError
-from exemplars.models.checks import as_inputs
-from exemplars.models.identity import identify
-from exemplars.models.randomness import seeded
-from exemplars.models.rows import Rows, batches
-from exemplars.support.arrays import as_array
+from exemplars.support.arrays import as_array, as_rows
 
 _LABELS = ("labels", "label")
 _HELD_CELLS = 50_000_000  # a data set of plain arrays is read into memory up to this size
@@ -31,9 +29,15 @@ class Source:
     weights: Any = None  # if a sampler implies them
     texts: np.ndarray | None = None
 
+    def few(self, count: int) -> list[int]:
+        """Positions of rows to try the model on: random ones, and the shortest and the longest text."""
+        lengths = np.array([0] if self.texts is None else [*map(len, self.texts)])
+        drawn = np.random.default_rng(0).permutation(len(self.rows))[:count]
+        return sorted({*drawn, lengths.argmin(), lengths.argmax()})
+
 
 def source(x: Any, what: str, encode: Callable | None = None, arity: int | None = None) -> Source:
-    """`arity` is the number of arguments that the model takes, where rows need not come with labels."""
+    """For explananda, which need not come with labels, `arity` is the number of arguments that the model takes."""
     if isinstance(x, data.Dataset | data.DataLoader):
         return _data_set(x, what, arity)
     if isinstance(x, Mapping):
@@ -52,19 +56,8 @@ def source(x: Any, what: str, encode: Callable | None = None, arity: int | None 
         return _parts(tuple(_part(part, what) for part in x), what)
     if isinstance(next(iter(x), None) if isinstance(x, list) or getattr(x, "ndim", 0) == 1 else None, str):
         raise InputError(f"{what} are texts. Pass wrap the model's tokenizer as `encode`.")
-    rows = as_inputs(x, what)
+    rows = _tensor(x, what)
     return Source(rows, rows.__getitem__)
-
-
-def encoder_for(encode: Any, model: Any) -> Callable | None:
-    """A transformers tokenizer or image processor, told to make one padded batch of tensors that fits the model."""
-    if hasattr(encode, "pad_token"):
-        config = getattr(model, "config", None)
-        limit = min(encode.model_max_length, getattr(config, "max_position_embeddings", 0) or 512)
-        return partial(encode, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-    if encode is not None and not callable(encode):
-        raise InputError("encode must be a tokenizer, or a function from a list of rows to the model's input.")
-    return partial(encode, return_tensors="pt") if hasattr(encode, "model_input_names") else encode
 
 
 def _several_arguments(x: tuple) -> bool:
@@ -78,12 +71,16 @@ def _rows(fetch: Callable, count: int, what: str) -> Rows:
     return Rows(fetch, np.arange(count))
 
 
+def _tensor(x: Any, what: str) -> Tensor:
+    return torch.from_numpy(as_rows(x, what))
+
+
 def _part(values: Any, what: str) -> Tensor:
     try:
         array = as_array(values)
     except ValueError as error:
         raise InputError(f"{what} have rows of different lengths. Pad them (padding=True in a tokenizer).") from error
-    checked = as_inputs(array[:, None] if array.ndim == 1 else array, what).reshape(array.shape)
+    checked = _tensor(array[:, None] if array.ndim == 1 else array, what).reshape(array.shape)
     return checked.bool() if array.dtype == bool else checked
 
 
@@ -109,52 +106,64 @@ def _encoded(encode: Callable, take: Callable, rows: np.ndarray) -> Any:
     return dict(batch) if isinstance(batch, Mapping) else batch if isinstance(batch, tuple) else (batch,)
 
 
+@all_seeded()
 def _data_set(given: Any, what: str, arity: int | None) -> Source:
     loader = given if isinstance(given, data.DataLoader) else data.DataLoader(given)
     if loader.batch_sampler is None:
         raise InputError(
             "This DataLoader has batch_size=None, so its rows cannot be told apart. Pass a Dataset of rows."
         )
-    items: Any = loader.dataset
-    weights = None
-    with seeded():
-        if isinstance(items, data.IterableDataset):
-            items = list(items)
-        elif isinstance(loader.sampler, data.WeightedRandomSampler):
-            weights = loader.sampler.weights / loader.sampler.weights.mean()
-        elif not isinstance(loader.sampler, data.RandomSampler) and len(set(loader.sampler)) < len(items):
-            raise InputError("The DataLoader's sampler leaves rows out. Pass Subset(dataset, the rows that it draws).")
+    streamed = isinstance(loader.dataset, data.IterableDataset)
+    items: Any = list(loader.dataset) if streamed else loader.dataset
+    weights = None if streamed or arity else _draws(loader.batch_sampler, len(items))
     read = partial(_collated, items, loader.collate_fn, arity)
-    rows = _rows(partial(_first, read), len(items), what)
-    if len({identify(read(rows.positions[:8], seed)) for seed in range(3)}) > 1:
-        raise InputError(f"{what} change each time that they are read. Pass the Dataset without random augmentation.")
+    rows = _rows(lambda positions: read(positions)[0], len(items), what)
     labels: list[Any] = []
     held: list[Tensor] | None = [] if loader.collate_fn is data.default_collate else None
     for part in batches(rows):
         inputs, own = read(part.positions)
         labels += [] if own is None else [as_array(own)]
-        tensors = [t for t in (inputs.values() if isinstance(inputs, dict) else inputs) if isinstance(t, Tensor)]
+        tensors = _tensors(inputs)
         if not all(tensor.isfinite().all() for tensor in tensors):
             raise InputError(f"{what} hold NaN or infinite values, first in or soon after row {part.positions[0]}.")
+        if not part.positions[0] and not all(map(torch.equal, tensors, _tensors(part.arguments()))):
+            raise InputError(f"{what} change each time that they are read. Pass them without random augmentation.")
         one = isinstance(inputs, tuple) and len(inputs) == len(tensors) == 1
         held = (
             [*held, *tensors] if held is not None and one and tensors[0][0].numel() * len(rows) <= _HELD_CELLS else None
         )
     take = partial(_subset, items, given, weights)
-    return Source(
-        as_inputs(torch.cat(held), what) if held else rows, take, np.concatenate(labels) if labels else None, weights
-    )
+    return Source(_tensor(torch.cat(held), what) if held else rows, take, np.concatenate(labels) if labels else None, weights)
 
 
-def _collated(items: Any, collate: Callable, arity: int | None, rows: np.ndarray, seed: int = 0) -> tuple[Any, Any]:
+def _draws(batch_sampler: Any, count: int) -> np.ndarray | None:
+    """How often each row is drawn, beside the mean. None if all are drawn alike."""
+    sampler = batch_sampler.sampler if type(batch_sampler) is data.BatchSampler else batch_sampler
+    if type(sampler) is data.RandomSampler and len(sampler.data_source) == count:
+        return None
+    if type(sampler) is data.WeightedRandomSampler and sampler.replacement and len(sampler.weights) == count:
+        return as_array(sampler.weights / sampler.weights.mean())
+    first, second = (np.hstack([*sampler]) for _ in range(2))
+    if sorted(first) != sorted(second) or len(set(first)) < count:
+        raise InputError(
+            "The DataLoader's sampler leaves rows out, or draws others in each epoch. Pass Subset(dataset, the rows "
+            "that it draws), and as `weights` how often it draws each."
+        )
+    # In a fixed order, drop_last always drops the same rows.
+    draws = np.bincount(np.hstack([*batch_sampler]) if (first == second).all() else first, minlength=count)
+    return draws / draws.mean() if np.ptp(draws) else None
+
+
+def _tensors(inputs: Any) -> list[Tensor]:
+    return [part for part in (inputs.values() if isinstance(inputs, dict) else inputs) if isinstance(part, Tensor)]
+
+
+def _collated(items: Any, collate: Callable, arity: int | None, rows: np.ndarray) -> tuple[Any, Any]:
     """The model's arguments, and the labels if there are any."""
-    with seeded(seed):
-        try:
-            batch = collate(_listed(items, rows))
-        except (RuntimeError, TypeError) as error:
-            raise InputError(
-                f"The rows cannot be made a batch ({error}). Pass a DataLoader with a collate_fn."
-            ) from error
+    try:
+        batch = collate(_listed(items, rows))
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"The rows cannot be made a batch ({error}). Pass a DataLoader with a collate_fn.") from error
     labels = None
     if isinstance(batch, tuple | list):
         count = arity or max(1, len(batch) - 1)
@@ -167,15 +176,11 @@ def _collated(items: Any, collate: Callable, arity: int | None, rows: np.ndarray
     return tuple(batch) if isinstance(batch, tuple | list) else (batch,), labels
 
 
-def _first(read: Callable, rows: np.ndarray) -> Any:
-    return read(rows)[0]
-
-
 def _subset(items: Any, given: Any, weights: Any, rows: np.ndarray) -> Any:
     part = data.Subset(items, rows.tolist())
     if not isinstance(given, data.DataLoader):
         return part
     sampler = None if weights is None else data.WeightedRandomSampler(weights[rows], len(rows))
-    shuffle = sampler is None and not isinstance(given.sampler, data.SequentialSampler)
-    size = given.batch_size or 32
+    shuffle = sampler is None and not (given.batch_size and isinstance(given.sampler, data.SequentialSampler))
+    size = getattr(given.batch_sampler, "batch_size", 32)
     return data.DataLoader(part, size, shuffle, sampler, collate_fn=given.collate_fn, drop_last=given.drop_last)

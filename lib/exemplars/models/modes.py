@@ -1,0 +1,50 @@
+"""Keep torch's global state, as the caller has set it, out of our results, and leave it as it was."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+_LOCK = threading.RLock()  # the generators are global, and a Dask worker runs its jobs in threads
+
+
+@contextmanager
+def seeded(seed: int = 0) -> Iterator[None]:
+    """Seed torch's generators, and put them back afterwards.
+
+    A GPU's generator counts only once CUDA is in use, so work on the CPU never calls the driver.
+    """
+    gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
+    with _LOCK, torch.random.fork_rng(range(len(gpus))):
+        for generator in (torch.default_generator, *gpus):
+            generator.manual_seed(seed % 2**64)
+        yield
+
+
+@contextmanager
+def differentiating() -> Iterator[None]:
+    """Turn gradients on, whatever mode the caller is in. cuDNN has no backward pass for an RNN in evaluation mode."""
+    enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.backends.cudnn.enabled = enabled
+
+
+def copied(module: nn.Module) -> nn.Module:
+    """`deepcopy`, also of a module that keeps the result of a computation: an activation, or a pruned weight."""
+    with torch.inference_mode(False), _Detaching():
+        return deepcopy(module)
+
+
+class _Detaching(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))
