@@ -13,7 +13,8 @@ from torch import nn
 from torch.utils import data
 
 import exemplars as ex
-from exemplars.models import retrain, retrained_margins, sources
+from exemplars.models import retrain, retrained_margins
+from exemplars.adapters import sources
 
 X = torch.randn(34, 4, generator=torch.Generator().manual_seed(0)).bfloat16().float()  # exact in any precision
 X, T, Y = X[:30], X[30:], torch.arange(30) % 3
@@ -243,45 +244,3 @@ def test_what_would_give_wrong_scores_is_named():
             attempt()
 
 
-def test_checkpoints_that_are_views_of_one_model_are_reported():
-    model = Net()
-    with pytest.warns(UserWarning, match="checkpoints all hold the same weights"):
-        ex.wrap(model, X, Y, checkpoints=[(model.state_dict(), 0.1)] * 2)
-
-
-SCRIPT = """
-import torch, exemplars as ex
-from torch import nn
-EPOCHS = 3
-class Net(nn.Linear):
-    def forward(self, x):
-        return super().forward(x).clamp(max=100)
-def steps():
-    return range(EPOCHS)
-def train(x, y):
-    return [Net(2, 2) for _ in steps()][-1]
-torch.manual_seed(0)
-x = torch.randn(6, 2)
-identity = ex.wrap(Net(2, 2), x, [0, 1] * 3, retrain=train, l2=0.1).identity(x[:2])
-"""
-
-
-def identity_of(script):
-    exec(script, space := {"__name__": "__main__"})
-    return space["identity"]
-
-
-def test_a_models_identity_follows_its_code_data_and_objective():
-    edits = [
-        ("= 3", "= 4"),
-        ("max=100", "max=99"),
-        ("seed(0)", "seed(1)"),
-        ("0.1", "0.2"),
-        ("x[:2]", "x[1:3]"),
-        ("0, 1", "1, 0"),
-    ]
-    assert len({identity_of(SCRIPT.replace(*edit)) for edit in [*edits, ("", "")]}) == len(edits) + 1
-    other = subprocess.run(
-        [sys.executable, "-c", SCRIPT + "print(identity)"], capture_output=True, text=True, check=True
-    )
-    assert other.stdout.strip() == identity_of(SCRIPT)

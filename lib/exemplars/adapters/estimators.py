@@ -59,7 +59,10 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
         raise InputError(f"The label {labels[int(positions.argmin())]!r} is not among the model's, {classes.tolist()}.")
     own = checks.as_weights(weights, classes, positions)
     steps, last = _steps(model)
-    answers, features = _Answers(model, classes, *_best_method(model, rows), strict=True), _Features(steps, given, len(rows))
+    answers, features = (
+        _Answers(model, classes, *_best_method(model, rows), strict=True),
+        _Features(steps, given, len(rows)),
+    )
     trained = Wrapped(answers, rows, positions, classes, own, 0, [], read=read, vectors=features.of_rows)
     trained.row_names, trained.obstacle = checks.row_names(x), _NO_GRADIENTS
     if getattr(given, "ndim", 1) == 1 and isinstance(next(iter(given)), str):
@@ -75,9 +78,17 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
 class _Answers(nn.Module):
     """An estimator's answers as logits, also for classes that a retrained one never saw."""
 
-    def __init__(self, estimator: Any, classes: np.ndarray, method: str, threshold: float, strict: bool = False) -> None:
+    def __init__(
+        self, estimator: Any, classes: np.ndarray, method: str, threshold: float, strict: bool = False
+    ) -> None:
         super().__init__()
-        self.estimator, self.classes, self.method, self.threshold, self.strict = estimator, classes, method, threshold, strict
+        self.estimator, self.classes, self.method, self.threshold, self.strict = (
+            estimator,
+            classes,
+            method,
+            threshold,
+            strict,
+        )
 
     def forward(self, x: Any) -> Tensor:
         known, floor = np.asarray(self.estimator.classes_), np.log(_LEAST_PROBABILITY)

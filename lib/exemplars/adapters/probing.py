@@ -25,7 +25,9 @@ from exemplars.models.modes import copied, differentiating
 def private_copy(model: nn.Module, dtype: torch.dtype) -> nn.Module:
     """Uncompiled, in evaluation mode, and with plain dense weights and gradients, which is what Captum assumes."""
     if any(isinstance(layer, torch.jit.ScriptModule) for layer in model.modules()):
-        raise InputError("TorchScript hides a model's layers. Load its state_dict into the nn.Module that it came from.")
+        raise InputError(
+            "TorchScript hides a model's layers. Load its state_dict into the nn.Module that it came from."
+        )
     try:
         copy = copied(getattr(model, "_orig_mod", model)).to(dtype).eval()
     except (RuntimeError, TypeError) as error:
@@ -75,7 +77,7 @@ def probe(trained: Wrapped, layers: Any) -> None:
         trained.output_name = last
     else:
         _refuse_probabilities(module, trained.x[few])
-    for name, parameter in module.named_parameters():
+    for parameter in module.parameters():
         parameter.requires_grad_(parameter in chosen)
     _refuse_unused(trained)
 

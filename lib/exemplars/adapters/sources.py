@@ -133,7 +133,9 @@ def _data_set(given: Any, what: str, arity: int | None) -> Source:
             [*held, *tensors] if held is not None and one and tensors[0][0].numel() * len(rows) <= _HELD_CELLS else None
         )
     take = partial(_subset, items, given, weights)
-    return Source(_tensor(torch.cat(held), what) if held else rows, take, np.concatenate(labels) if labels else None, weights)
+    return Source(
+        _tensor(torch.cat(held), what) if held else rows, take, np.concatenate(labels) if labels else None, weights
+    )
 
 
 def _draws(batch_sampler: Any, count: int) -> np.ndarray | None:

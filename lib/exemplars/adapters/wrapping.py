@@ -59,7 +59,8 @@ def wrap(
     checkpoints: (state_dict, learning rate) pairs, for TracIn.
     retrain: trains a new model on part of `x`, given in the same form, and on those rows' class positions.
         It also gets their `weights` if it has an argument of that name.
-    classes: the label of each output. The default is the outputs' numbers, a config's `id2label`, or sorted order for strings.
+    classes: the label of each output. The default is the outputs' numbers, a config's `id2label`, or sorted
+        order for strings.
     """
     if not isinstance(model, nn.Module):
         unused = {"encode": encode, "layers": layers, "l2": l2, "checkpoints": checkpoints or None, "classes": classes}
@@ -109,7 +110,7 @@ def wrap(
 
 
 def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool) -> None:
-    """An output layer at an optimum gets that objective. Stopping early acts as a weight decay, so that damps others."""
+    """An output layer at an optimum gets that objective. Any other is damped by the decay that stopping amounts to."""
     found = likeliest_objective(trained, weights_known)
     if found.step < NEAR:
         found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
@@ -138,7 +139,8 @@ def _class_names(labels: np.ndarray, classes: Sequence[Any] | None, outputs: int
     if len(names) != outputs or not set(labels.tolist()) <= set(names.tolist()):
         raise InputError(
             f"The model tells {outputs} classes apart, and the labels are {np.unique(labels)[:10].tolist()}. Pass "
-            f"`classes`, the label of each output in order, in place of {names[:10].tolist()}. Regression is not supported."
+            f"`classes`, the label of each output in order, in place of {names[:10].tolist()}. Regression is not "
+            "supported."
         )
     return names
 
@@ -151,7 +153,9 @@ def _checkpoints(module: nn.Module, entries: list) -> list[Checkpoint]:
             state, rate = entry
             copy.load_state_dict({name.replace("_orig_mod.", ""): values for name, values in state.items()})
         except (AttributeError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"Each checkpoint must be a (state_dict, learning rate) pair of this model: {error}") from error
+            raise InputError(
+                f"Each checkpoint must be a (state_dict, learning rate) pair of this model: {error}"
+            ) from error
         kept.append(Checkpoint(copy.state_dict(), check_number(rate, "A checkpoint's learning rate", 0)))
         storages.add(tuple(values.data_ptr() for values in state.values() if isinstance(values, Tensor)))
     alike = all(state[name].equal(kept[0].state[name]) for state, _ in kept for name, _ in module.named_parameters())
@@ -179,7 +183,9 @@ def _refit(
     with all_seeded(fingerprint(keep.tobytes()) + repeat), torch.inference_mode(False), torch.enable_grad():
         part = moved(take(rows), like)
         if (is_data_set := isinstance(part, Dataset | DataLoader)) and not y.equal(old):
-            raise InputError("The labels inside a Dataset cannot be changed. Pass wrap arrays, or change them yourself.")
+            raise InputError(
+                "The labels inside a Dataset cannot be changed. Pass wrap arrays, or change them yourself."
+            )
         needed = [p for name, p in wanted.items() if p.default is p.empty and name != "weights"]
         labels = [] if is_data_set and len(needed) == 1 else [y[rows].to(like.device)]
         options = {"weights": checks.following_labels(weights, old, y)[rows].to(like.device)}

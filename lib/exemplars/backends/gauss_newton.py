@@ -135,5 +135,3 @@ def measured_damping(trained: Trained) -> float:
     rows = rows[: max(2, _SAMPLE // (len(trained.classes) - 1))].sort().values
     sample = replace(trained, x=trained.x[rows], y=trained.y[rows], weights=trained.weights[rows])
     return max(trained.l2, GaussNewton(sample, None).damping * (len(rows) / len(trained.y)) ** 0.5)
-
-

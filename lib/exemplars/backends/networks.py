@@ -36,6 +36,8 @@ def inverse_root(hessian: Tensor, trained: Trained, damping: float | None) -> tu
     if damping is None:
         damping = trained.l2 if trained.l2 >= least else max(least, measured_damping(trained))
     if damping < least:
-        raise InputError(f"The loss curves down, so the Hessian needs damping={1.01 * least:.3g} or backend='gauss_newton'.")
+        raise InputError(
+            f"The loss curves down, so the Hessian needs damping={1.01 * least:.3g} or backend='gauss_newton'."
+        )
     values = values.clamp(min=-least * len(trained.y)) + damping * len(trained.y)
     return (vectors * values.rsqrt().where(values > 1e-8, 0)).to(hessian), damping

@@ -5,16 +5,16 @@ from dataclasses import InitVar, dataclass, field, fields, replace
 from typing import Any, Self
 
 from exemplars import encoders, plugins
-from exemplars.backends import BACKENDS
 from exemplars.datasets.rules import LABELS
 from exemplars.errors import InputError, as_list, as_number, check_choice, check_count, check_number
 from exemplars.experiments import options
 from exemplars.experiments.protocols import PROTOCOLS, lissa_damping
 from exemplars.explainers import EXPLAINERS
+from exemplars.explainers.choice import BACKENDS
 from exemplars.explainers.datamodels import FRACTION
+from exemplars.explainers.influence import DIVISORS, VARIANTS
 from exemplars.explainers.local import DIAL
 from exemplars.explainers.ranking import SELECTIONS
-from exemplars.explainers.relative import DIVISORS, VARIANTS
 from exemplars.models.heads import TRAININGS
 from exemplars.support.devices import check_device
 
@@ -114,10 +114,7 @@ class Settings:
 
     def options(self, name: str) -> dict[str, Any]:
         """The arguments of an explainer: the settings that its constructor names."""
-        chosen = options.arguments(EXPLAINERS[name], self.flat())
-        if self.two_layers and "damping" in chosen and self.backend != "captum":
-            chosen["backend"] = "gauss_newton"
-        return chosen | ({"layers": None} if chosen.get("layers") == "all" else {})
+        return options.arguments(EXPLAINERS[name], self.flat())
 
     @property
     def two_layers(self) -> bool:

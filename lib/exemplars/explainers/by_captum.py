@@ -132,7 +132,9 @@ def _calling_captum() -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
-            raise InputError(f"Captum cannot differentiate this model ({error}). Pass backend='gauss_newton'.") from error
+            raise InputError(
+                f"Captum cannot differentiate this model ({error}). Pass backend='gauss_newton'."
+            ) from error
 
 
 def _loader(x: Inputs, labels: Tensor, weights: Tensor, size: int) -> DataLoader:

@@ -18,7 +18,11 @@ class Lasso:
         correlations = targets @ design
         threshold = self._step * sparsity * correlations.abs().amax(1, keepdim=True)
         weights = ahead = torch.zeros_like(correlations)
-        result, age, todo = weights.clone(), torch.zeros_like(threshold), torch.arange(len(targets), device=design.device)
+        result, age, todo = (
+            weights.clone(),
+            torch.zeros_like(threshold),
+            torch.arange(len(targets), device=design.device),
+        )
         for _ in range(5000):
             moved = torch.addmm(ahead, targets - ahead @ design.T, design, alpha=self._step)
             new = moved - moved.clamp(-threshold, threshold)

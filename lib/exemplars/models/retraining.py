@@ -103,7 +103,9 @@ def random_subsets(n_train: int, count: int, fraction: float, rng: np.random.Gen
 
 def _masks(keep: Any, trained: Trained) -> np.ndarray:
     if not trained.can_retrain:
-        raise InputError("This needs to retrain your model: pass `retrain`, a function from (x, y) to a model, to wrap.")
+        raise InputError(
+            "This needs to retrain your model: pass `retrain`, a function from (x, y) to a model, to wrap."
+        )
     masks = as_array(keep).astype(bool)
     if masks.shape[1:] != trained.y.shape or not len(masks):
         raise InputError(f"keep is shaped {masks.shape}; pass (models, {len(trained.y)}).")

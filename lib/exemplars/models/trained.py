@@ -121,7 +121,7 @@ class Trained:
     @torch.no_grad()
     def forward(module: nn.Module, x: Inputs) -> Tensor:
         """The logits of this module or of a retrained one, for any number of rows and without gradients."""
-        return module(x)
+        return module(x.to(next(module.parameters())))
 
     @staticmethod
     def call(module: nn.Module, x: Inputs) -> Tensor:
