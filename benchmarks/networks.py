@@ -12,16 +12,18 @@ from torch import Tensor, nn
 import exemplars as ex
 from exemplars import datasets, metrics
 from exemplars.models import objective, random_subsets
-from exemplars.models.identity import identify
 from exemplars.paths import cache_dir
+from exemplars.support.cache import digest
 
 DECAY = 1e-4
 
 
-def train(make: Callable[[], nn.Module], epochs: int, lr: float, x: Tensor, y: Tensor, seed: int = 0) -> nn.Module:
+def train(
+    make: Callable[[], nn.Module], epochs: int, lr: float, x: Tensor, y: Tensor, seed: int = 0, decay: float = DECAY
+) -> nn.Module:
     torch.manual_seed(seed)
     model = make()
-    optimiser = torch.optim.Adam(model.parameters(), lr, weight_decay=DECAY, fused=True)
+    optimiser = torch.optim.Adam(model.parameters(), lr, weight_decay=decay, fused=True)
     for rows in (rows for _ in range(epochs) for rows in torch.randperm(len(x)).split(64)):
         optimiser.zero_grad()
         objective.loss(model(x[rows]), y[rows]).mean().backward()
@@ -49,17 +51,21 @@ class Case:
 
 def remembered(key: object, compute: Callable[[], Tensor]) -> np.ndarray:
     """Each retraining's margins are kept in the cache's folder, so a run that was stopped goes on from there."""
-    path = cache_dir() / "benchmarks" / f"{identify(key)}.npy"
+    path = cache_dir() / "benchmarks" / f"{digest(key)}.npy"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(path, compute().detach().numpy())
     return np.load(path)
 
 
+def weights_of(model: nn.Module) -> np.ndarray:
+    return torch.cat([p.detach().flatten() for p in model.parameters()]).numpy()
+
+
 def case(fit: Callable, x: Tensor, y: Tensor, test: Tensor, subsets: int) -> Case:
     """The retraining is a plain loop that owes nothing to the explainers."""
     model, keep = fit(x, y), random_subsets(len(x), subsets, 0.5, np.random.default_rng(0))
-    predicted, key = objective.per_class(model(test)).argmax(1), identify(model.state_dict(), test)
+    predicted, key = objective.per_class(model(test)).argmax(1), (weights_of(model), test.numpy())
 
     def margins(seed: int, rows: np.ndarray) -> Tensor:
         return objective.margin(fit(x[rows], y[rows], seed=seed)(test), predicted)

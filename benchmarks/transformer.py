@@ -13,13 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from networks import remembered
+from networks import remembered, weights_of
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 import exemplars as ex
 from exemplars import datasets, metrics
 from exemplars.models import objective, random_subsets
-from exemplars.models.identity import identify
 
 NAME, SUBSETS = "sentence-transformers/all-MiniLM-L6-v2", 16
 tokenizer = AutoTokenizer.from_pretrained(NAME, model_max_length=32)
@@ -61,7 +60,7 @@ for method, layers in [("last layer", "last"), ("all encoder layers", None)]:
     )
     print(*rows[-1], flush=True)
 
-keep, key = random_subsets(300, SUBSETS, 0.5, np.random.default_rng(0)), identify(model.state_dict())
+keep, key = random_subsets(300, SUBSETS, 0.5, np.random.default_rng(0)), weights_of(model)
 actual = np.stack([remembered((key, mask), partial(margins, seed, mask)) for seed, mask in enumerate(keep, 1)]).T
 table = pd.DataFrame(rows, columns=["method", "parameters", "damping", "seconds", "peak_gb"])
 table[["lds", "low", "high"]] = [metrics.mean_estimate(metrics.rank_correlations(s @ keep.T, actual)) for s in scores]

@@ -5,11 +5,11 @@ from copy import deepcopy
 import numpy as np
 import pytest
 import torch
-from exemplars.adapters.rows import call
 from torch import nn
 
 import exemplars as ex
 from exemplars import metrics
+from exemplars.adapters.rows import call
 from exemplars.backends import by_kronfluence, gauss_newton, gradients
 from exemplars.explainers import by_captum
 from exemplars.models import objective, random_subsets, retrain

@@ -1,7 +1,5 @@
 """Every form of model and input gives the scores of the same model on one plain array."""
 
-import subprocess
-import sys
 from copy import deepcopy
 from types import SimpleNamespace
 
@@ -13,8 +11,8 @@ from torch import nn
 from torch.utils import data
 
 import exemplars as ex
-from exemplars.models import retrain, retrained_margins
 from exemplars.adapters import sources
+from exemplars.models import retrain, retrained_margins
 
 X = torch.randn(34, 4, generator=torch.Generator().manual_seed(0)).bfloat16().float()  # exact in any precision
 X, T, Y = X[:30], X[30:], torch.arange(30) % 3
@@ -242,5 +240,3 @@ def test_what_would_give_wrong_scores_is_named():
     ]:
         with pytest.raises(ex.InputError, match=message):
             attempt()
-
-

@@ -101,7 +101,8 @@ class _Answers(nn.Module):
             values = values.reshape(-1, 1) == known
         if self.method in ("predict", "predict_proba"):
             values = np.log(values.astype(float).clip(_LEAST_PROBABILITY))
-        own = objective.per_class(torch.tensor(values.astype(float)).nan_to_num(neginf=floor).reshape(len(values), -1))
+        own = torch.tensor(values.astype(float)).nan_to_num(neginf=floor)
+        own = objective.per_class(own[:, None]) if own.ndim == 1 else own
         own[:, -1] -= self.threshold
         if self.strict:  # tied votes make `predict` differ from the largest output
             chosen = torch.tensor(np.reshape(self.estimator.predict(x), (-1, 1)) == known)

@@ -51,7 +51,8 @@ def checked_logits(module: nn.Module, x: Inputs, few: Sequence[int], advice: str
         raise
     except (RuntimeError, AttributeError, TypeError, ValueError, IndexError) as error:
         hint = " If it casts to single precision inside, pass dtype=torch.float32." * ("Double" in str(error))
-        raise InputError(f"On a batch of rows, or of one, the model raised: {error}.{hint} {advice}") from error
+        said = f"The model must give a row's logits with or without other rows, but it raised: {error}.{hint} {advice}"
+        raise InputError(said) from error
     if not logits.isfinite().all():
         raise InputError("The model's outputs hold NaN or infinite values.")
     if not same:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 from torch import Tensor
@@ -58,4 +59,6 @@ def agrees_with_autograd(trained: Trained, products: Callable[[np.ndarray], Tens
     rows = trained.few_rows(8 if trained.n_parameters < 2_000_000 else 3)
     plain = trained.gradients(trained.x[rows], trained.y[rows], of=objective.margin)
     expected = plain @ plain.T
-    return bool((products(rows) - expected).norm() <= 1e-4 * expected.norm())
+    with suppress(RuntimeError):  # as from shapes that do not fit
+        return bool((products(rows) - expected).norm() <= 1e-4 * expected.norm())
+    return False

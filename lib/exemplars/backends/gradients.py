@@ -6,7 +6,7 @@ Rows are taken in runs that fit `_BYTES`, and a run that was let go is computed 
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -47,9 +47,8 @@ class Gradients:
         # the last resort is plain autograd on one row at a time.
         ways = [(linear, trained.batch_size)] if set(owners.values()) <= set(linear.values()) else []
         for self._linear, self._batch in [*ways, (linear, 1)]:
-            with suppress(RuntimeError):
-                if agrees_with_autograd(trained, self._among):
-                    return
+            if agrees_with_autograd(trained, self._among):
+                return
         self._linear = {}
 
     def runs(self, x: Inputs, labels: Tensor | None) -> Iterator[tuple[int, Run]]:

@@ -11,6 +11,7 @@ from exemplars.explainers.influence import Influence, InfluenceOverLoss, Relativ
 from exemplars.explainers.local import Local
 from exemplars.explainers.nearby import NearbyInfluence
 from exemplars.explainers.neighbours import Neighbours
+from exemplars.explainers.shortlist import Shortlist
 from exemplars.explainers.tracin import ProbabilityTracIn, TracIn
 
 __all__ = ["EXPLAINERS", "Explainer"]
@@ -34,5 +35,6 @@ EXPLAINERS: dict[str, Any] = _Registry(
         "random": Chance,
         "local": Local,
         "if_knn": NearbyInfluence,
+        "shortlist": Shortlist,
     }
 )

@@ -30,6 +30,11 @@ class Explainer(ABC):
         """Whether the model has what this explainer needs, such as gradients, checkpoints or a way to retrain."""
         return True
 
+    @staticmethod
+    def why(score: float) -> str:
+        """Why an example with this score is shown, in a few words."""
+        return "supports" if score > 0 else "opposes"
+
     @abstractmethod
     def score_block(self, x: Any, predicted: Tensor) -> Tensor | np.ndarray:
         """The scores for a few explananda, given the position of each one's predicted class."""

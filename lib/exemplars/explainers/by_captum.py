@@ -132,9 +132,8 @@ def _calling_captum() -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
-            raise InputError(
-                f"Captum cannot differentiate this model ({error}). Pass backend='gauss_newton'."
-            ) from error
+            said = f"Captum could not differentiate a chosen layer twice, or at all ({error})."
+            raise InputError(f"{said} Pass backend='gauss_newton'.") from error
 
 
 def _loader(x: Inputs, labels: Tensor, weights: Tensor, size: int) -> DataLoader:
