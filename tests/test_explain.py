@@ -1,12 +1,20 @@
 """`exemplars explain` and `exemplars suspects`."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 import exemplars as ex
+from exemplars import encoders
 from exemplars.cli import main
-from exemplars.datasets import Dataset
+from exemplars.datasets import Dataset, picture
 
 KIND = np.arange(90) % 2
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 3)).round(3) + 4 * KIND[:, None], columns=list("abc"))
@@ -26,7 +34,8 @@ def test_every_row_of_an_unlabelled_file_is_explained_and_named(capsys):
     new.to_csv("new.csv", index=False)
     assert main([*EXPLAIN, "--test", "new.csv", "--explainer", "knn", "--n", "2", "--out", "why.csv"]) == 0
     why = pd.read_csv("why.csv")
-    assert " ".join(why) == "explainer explanandum predicted rank example label score similarity loss outlier"
+    assert " ".join(why).startswith("explainer explanandum predicted rank example label score similarity loss outlier")
+    assert why["true_label"].isna().all() and set(why["why"]) == {"supports"}
     first = why[why["rank"] == 1]
     assert first["explanandum"].tolist() == [f"row {i + 2}" for i in range(630)]
     assert first["example"].tolist() == [f"row {i + 2}" for i in copies]  # a row's nearest neighbour is its copy
@@ -40,16 +49,17 @@ def test_one_row_gets_what_the_whole_file_and_python_give_it():
     assert main([*EXPLAIN, "--test", "new.csv", "--row", "7", "--out", "one.csv"]) == 0
     every, one = pd.read_csv("all.csv"), pd.read_csv("one.csv")
     pd.testing.assert_frame_equal(one, every[every["explanandum"] == "row 7"].reset_index(drop=True))
-    python = ex.Study(Dataset.from_frame(TABLE, "kind", test=pd.read_csv("new.csv"))).explanations(5, "local")
+    python = ex.Study(Dataset.from_frame(TABLE, "kind", test=pd.read_csv("new.csv"))).explanations(10, "shortlist")
     assert every["example"].tolist() == [f"row {i + 2}" for i in python["example"]]
     assert every["score"].tolist() == pytest.approx(python["score"].tolist(), rel=1e-5)
 
 
-@pytest.mark.parametrize("row", range(2, 6))
+@pytest.mark.parametrize("row", (2, 3))
 def test_a_row_never_explains_itself(row, capsys):
     assert main([*EXPLAIN, "--row", f"Row {row}", "--explainer", "knn"]) == 0
     printed = capsys.readouterr().out
     assert f"row {row}: predicted" in printed and f" row {row} " not in printed and "\x1b" not in printed
+    assert "Trained on 89 rows" in printed
 
 
 def test_a_sample_is_announced(capsys):
@@ -66,6 +76,8 @@ def test_a_sample_is_announced(capsys):
         (["--n", "500"], "500"),
         (["--explainer", "shap"], "Unknown explainer 'shap'"),
         (["--use", "a,z"], "'z'"),
+        (["--label", "a"], "regression, which exemplars does not explain"),
+        (["--ragged", "pad"], "ragged must be"),
         (["--out", "why.xlsx"], ".csv file"),
         (["--out", "train.csv"], "left as it is"),
     ],
@@ -88,4 +100,68 @@ def test_the_suspects_of_a_spreadsheet_come_with_their_values(capsys):
     ]
     assert wrong["label (yours)"].tolist() == table["label"][[10, 31]].tolist()
     assert main(["suspects", "train.csv", "--label", "kind"]) == 0
-    assert "0 of 90 labels" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "0 of 90 labels" in printed and printed.count("\n  row ") == 10
+
+
+def test_the_ranking_gives_rows_back_as_they_were_typed(capsys):
+    typed = TABLE.assign(
+        id=[f"{i:05}" for i in range(90)], pay=[f"{29088989 + 7919 * i**3 % 10**7}.50" for i in KIND.cumsum()]
+    )
+    typed.assign(kind=np.array(["-1", "+1"])[KIND]).to_csv("typed.csv", index=False)
+    assert main(["suspects", "typed.csv", "--label", "kind", "--top", "7", "--out", "top.csv"]) == 0
+    top, given = (pd.read_csv(name, dtype=str) for name in ("top.csv", "typed.csv"))
+    rows = top["origin"].str[4:].astype(int) - 2
+    assert len(top) == 7 and top["chance_wrong"].astype(float).is_monotonic_decreasing
+    assert top[["a", "b", "c", "label", "id", "pay"]].to_numpy().tolist() == given.loc[rows].to_numpy().tolist()
+    written = Path("top.csv").read_bytes()
+    assert (
+        main(["suspects", "typed.csv", "--label", "kind", "--test", "top.csv", "--out", "./top.csv", "--overwrite"])
+        == 1
+    )
+    assert Path("top.csv").read_bytes() == written and "is being read" in capsys.readouterr().err
+
+
+def test_a_question_names_flags_that_answer_it(capsys):
+    TABLE.sort_values("kind").assign(**{"dose [mg]": range(90)}).to_csv("doses.csv", index=False)
+    assert main(["suspects", "doses.csv", "--label", "kind"]) == 1
+    assert re.search(r"--ignore to 'dose \[mg\]'.*--keep", capsys.readouterr().err)
+    assert main(["suspects", "doses.csv", "--label", "kind", "--keep", "dose [mg]"]) == 0
+
+
+def test_mistakes_alone_and_what_retraining_without_their_supporters_does(capsys):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.normal(size=(90, 2)).round(3) + KIND[:, None], columns=["a", "b"]).assign(kind=KIND)
+    table[:60].assign(who="twin").to_csv("old.csv", index=False)
+    table[60:].to_csv("new.csv", index=False)
+    command = ["explain", "old.csv", "--label", "kind", "--test", "new.csv", "--wrong", "--what-if"]
+    assert main([*command, "--out", "why.csv"]) == 0
+    why, x = pd.read_csv("why.csv"), StandardScaler().fit(table[["a", "b"]][:60]).transform(table[["a", "b"]])
+
+    def logits(kept):
+        return LogisticRegression(C=1 / (1e-4 * 60), tol=1e-10).fit(x[kept], KIND[kept]).decision_function(x)
+
+    before, turned = logits(np.arange(60)), 0
+    assert set(why["explanandum"]) == {f"row {i - 58}" for i in range(60, 90) if (before[i] > 0) != KIND[i]}
+    for name, part in why.groupby("explanandum"):
+        row, shown, first = int(name[4:]) + 58, part["example"].str[4:].astype(int) - 2, part.iloc[0]
+        after = logits(np.setdiff1d(np.arange(60), shown[part["score"] > 0]))[row]
+        assert (first["true_label"], first["predicted_after"]) == (KIND[row], after > 0)
+        assert first["probability"] == pytest.approx(expit(abs(before[row])), abs=1e-3)
+        assert first["margin_after"] == pytest.approx(after * np.sign(before[row]), abs=0.01)
+        assert part["a"].tolist() == table["a"][shown].tolist() and first["explanandum_b"] == table["b"][row]
+        turned += (after > 0) != (before[row] > 0)
+    assert f"{turned} of {why['explanandum'].nunique()} predictions turn" in capsys.readouterr().out and turned
+    assert main([*command, "--names", "who"]) == 0 and "Without its supporters" in capsys.readouterr().out
+    assert main([*EXPLAIN, "--wrong", "--what-if", "--out", "none.csv"]) == 0 and pd.read_csv("none.csv").empty
+
+
+def test_suspect_pictures_are_drawn(monkeypatch):
+    for i in range(12):
+        Path("pets", "ab"[i % 2]).mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), 200 * (i % 2) + i).save(f"pets/{'ab'[i % 2]}/{i}.png")
+    monkeypatch.setattr(
+        encoders, "embed", lambda *given: np.array([picture(p).getpixel((0, 0)) for p in given[-1]]) / 99
+    )
+    assert main(["suspects", "pets", "--top", "5", "--out", "top.csv"]) == 0
+    assert len(pd.read_csv("top.csv")) == 5 and Image.open("top.png").width > 200

@@ -1,113 +1,83 @@
 """How likely is each label to be wrong?
 
-Some share of the labels is taken to have been changed at random. That share is estimated from held-out predictions,
-and Bayes' rule then gives each row's chance of being among them.
+Each class is taken to be mislabelled as each other class at some rate. The rates are estimated from held-out
+predictions, and Bayes' rule then gives each row's chance of being among the mistakes.
 """
-
-import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
-_PENALTIES = (1, 0.1, 0.01, 0.001, 0.0001)  # for features whose variances sum to 1
-_FOLDS, _LANDMARKS = 10, 200
-_MOST_WRONG = 0.3
-_EVIDENCE = 2  # the log-likelihood that wrong labels must add before any are believed in
-_SHARPNESS = 3  # the power of a prior that favours a sharp boundary with mistakes over a vague one without
-_LUCK = 4  # the log-likelihood by which one model can beat another by luck
-_MODEST = 0.15  # the largest share of wrong labels that is believed on that prior alone
+from exemplars.support.progress import progress
+
+_WIDTH = 300  # the most directions, or landmarks of the kernel, that a model uses
 
 
-class Doubts(NamedTuple):
-    """What the held-out predictions say of the labels."""
+def doubts(x: np.ndarray, y: np.ndarray, copies: np.ndarray) -> dict[str, np.ndarray]:
+    """The `chance` that each label of `y` (0, 1, ...) is wrong, and the class `suggested` in its place.
 
-    chance: np.ndarray  # that each row's label is wrong
-    suggested: np.ndarray  # each row's likeliest class, judged by its features alone
-    likelihood: float  # of all the labels, as a logarithm
-    posterior: float  # the same, with the prior
-
-
-def doubts(x: np.ndarray, y: np.ndarray) -> Doubts:
-    """Judge the labels `y` (0, 1, ...) by the linear and kernel models of `x` that best predict them, held out.
-
-    A second round trains without the first one's suspects. Every chance is 0 if overlap between the classes explains
-    the labels as well as mistakes do.
+    A linear and a kernel model of `x` judge each row, without it and the rows that have its value in `copies`.
     """
     from sklearn.kernel_approximation import Nystroem
 
-    x = x - x.mean(0, dtype=float)
-    x /= np.sqrt(x.var(0).sum()) or 1
-    views = [x, Nystroem(gamma=0.5, n_components=min(_LANDMARKS, len(x)), random_state=0).fit_transform(x)]
-    trusted = np.ones(len(y), dtype=bool)
-    for first in (True, False):
-        guesses = [logits for view in views for logits in _held_out(view, y, trusted)]
-        found = _best(guesses, y, _MOST_WRONG)
-        if first and not _believed(found, clean := _best(guesses, y, 0), y):
-            return clean
-        trusted = found.chance <= 0.5
-    return found
+    x = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) or 1)
+    kernel = Nystroem(gamma=0.5, n_components=min(_WIDTH, len(x)), random_state=0)
+    given = np.eye(y.max() + 1)[y]
+    other = weigh(np.array([held_out(view, given, copies) for view in (x, kernel.fit_transform(x))]), y) * (1 - given)
+    return {"chance": other.sum(1), "suggested": (other - given).argmax(1)}
 
 
-def _believed(found: Doubts, clean: Doubts, y: np.ndarray) -> bool:
-    """Stray labels in well-parted clusters fit a vague boundary just as well, so there the prior must decide.
+def held_out(x: np.ndarray, targets: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    """Leave-one-out predictions of ridge regression, in closed form, at the penalty that predicts best.
 
-    It may not where many labels would be wrong, or most of a sizeable class's.
+    They lack the intercept, which without a row leans away from that row's own class.
     """
-    wrong, sizes = found.chance > 0.5, np.bincount(y)
-    modest = bool(wrong.mean() <= _MODEST and (np.bincount(y, wrong) <= np.maximum(sizes / 2, 2)).all())
-    return found.likelihood - clean.likelihood > _EVIDENCE or (modest and found.posterior - clean.posterior > _EVIDENCE)
+    from sklearn.utils.extmath import randomized_svd
+
+    directions, lengths, _ = randomized_svd(x - x.mean(0), _WIDTH, n_iter=2, random_state=0)
+    targets, sums, sizes = targets - targets.mean(0), np.zeros_like(targets), np.bincount(copies)[copies, None]
+    np.add.at(sums, copies, targets)
+    own, guesses = sums[copies], []
+    for penalty in progress(np.logspace(-5, 1, 7), "Predicting held-out rows"):
+        shrunk = directions * lengths**2 / (lengths**2 + penalty * len(x))
+        leverage = (shrunk * directions).sum(1, keepdims=True) + 1 / len(x)
+        guesses.append((shrunk @ (directions.T @ targets) - leverage * own) / (1 - sizes * leverage).clip(1e-9))
+    return min(guesses, key=lambda guess: ((guess - targets) ** 2).sum()) + own / (len(x) - sizes).clip(1)
 
 
-def _best(guesses: list[np.ndarray], y: np.ndarray, most: float) -> Doubts:
-    """The best model's verdict, with its chances averaged over the models that do about as well."""
-    verdicts = [weigh(logits, y, most) for logits in guesses]
-    weights = softmax([verdict.posterior / _LUCK for verdict in verdicts])
-    return verdicts[weights.argmax()]._replace(chance=weights @ [verdict.chance for verdict in verdicts])
+def weigh(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Each row's chance of truly being of each class, from `scores` shaped (models, rows, classes).
 
+    It fits the weights and offsets that turn scores into probabilities, with the odds of each kind of mistake. Weak
+    priors hold those odds near a common rate, and the true classes' shares near those of the labels.
+    """
+    models, count, classes = scores.shape
+    scores = scores / (scores.std(1, keepdims=True) + 1e-9)
+    given, mistake = np.eye(classes)[y], 1 - np.eye(classes)
+    shares = given.mean(0) + 1e-9
 
-def weigh(logits: np.ndarray, y: np.ndarray, most: float = _MOST_WRONG) -> Doubts:
-    """Fit the share of wrong labels, up to `most`, together with a scale and offsets that calibrate the logits."""
-    others, given, z = logits.shape[1] - 1, np.eye(logits.shape[1])[y], logits - logits.mean(0)
-    z /= z.std() or 1
+    def cost(theta: np.ndarray) -> tuple:
+        weights, offsets, rate, odds = np.split(theta, np.cumsum([models, classes, 1]))
+        p, odds = softmax(np.tensordot(weights, scores, 1) + offsets, axis=1) + 1e-12, odds.reshape(classes, -1)
+        labelled = softmax(odds * mistake, axis=1)  # the chance that class k is labelled j
+        joint = p * labelled.T[y]
+        true, apart = joint / joint.sum(1, keepdims=True), (odds - rate + np.log(classes - 1)) * mistake
+        gain, ratio = np.log(joint.sum(1) / shares[y]).sum(), p.mean(0) / shares
+        prior = 2 * (np.log(ratio) - ratio).sum() - (apart**2).sum() / 2 + 2 * rate - 6 * np.logaddexp(0, rate)
+        pull = p * 2 * (1 / ratio - 1) / shares / count
+        by_logit = true - p + pull - p * pull.sum(1, keepdims=True)
+        by_odds = (true.T @ given - true.sum(0)[:, None] * labelled) * mistake - apart
+        by_rate = apart.sum() + 2 - 6 * expit(rate)
+        return (
+            -(gain + prior),
+            -np.r_[np.tensordot(scores, by_logit), by_logit.sum(0), by_rate, by_odds.flat],
+            true,
+            gain,
+        )
 
-    def model(theta: np.ndarray) -> tuple:
-        share, p = most * expit(theta[0]), softmax(theta[1] * z + theta[2:], axis=1)
-        own = p[np.arange(len(y)), y].clip(1e-300)
-        return share, p, own, (1 - share) * own + share * (1 - own) / others
-
-    def cost(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        share, p, own, seen = model(theta)
-        by_share = (((1 - own) / others - own) / seen).sum() * share * expit(-theta[0])
-        by_logit = ((1 - share - share / others) * own / seen)[:, None] * (given - p)
-        gradient = np.r_[by_share, (by_logit * z).sum() + _SHARPNESS / (1 + theta[1]), by_logit.sum(0)]
-        return -(np.log(seen).sum() + _SHARPNESS * np.log1p(theta[1])) / len(y), -gradient / len(y)
-
-    start, bounds = np.r_[-2.5, 2, np.log(given.mean(0) + 1e-9)], [(-12, 6), (0, 30), *[(-30, 30)] * (others + 1)]
-    best = minimize(cost, start, jac=True, bounds=bounds, options={"gtol": 1e-7, "ftol": 1e-12})
-    share, p, own, seen = model(best.x)
-    return Doubts(share * (1 - own) / others / seen, p.argmax(1), np.log(seen).sum(), -best.fun * len(y))
-
-
-def _held_out(x: np.ndarray, y: np.ndarray, trusted: np.ndarray) -> Iterator[np.ndarray]:
-    """For each penalty, every row's logits under a logistic regression on the `trusted` rows of the other folds."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
-
-    fold = np.argsort(np.argsort(y, kind="stable")) % _FOLDS
-    logits = np.zeros((len(_PENALTIES), len(y), y.max() + 1))
-    for k in np.unique(fold):
-        train, held, model = trusted & (fold != k), fold == k, LogisticRegression(warm_start=True, max_iter=200)
-        x_train = x[train]
-        for i, penalty in enumerate(_PENALTIES if len(np.unique(y[train])) > 1 else ()):
-            # A rough fit only predicts worse, and scikit-learn's doubt about many small classes is no matter here.
-            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                warnings.filterwarnings("ignore", "The number of unique classes")
-                model.set_params(C=1 / (penalty * len(x_train))).fit(x_train, y[train])
-            scores = model.decision_function(x[held])
-            scores = np.c_[-scores, scores] / 2 if scores.ndim == 1 else scores
-            logits[i, held] = scores.min(1, keepdims=True)  # for a class that this fold's model never saw
-            logits[i][np.ix_(held, model.classes_)] = scores
-    yield from logits
+    start = np.r_[np.ones(models), np.log(shares), -2, np.full(classes**2, -2 - np.log(classes - 1))]
+    bounds = [(0, 4)] * models + [(-30, 30)] * (classes + 1) + [(-30, -0.2)] * classes**2  # most labels are right
+    best = minimize(lambda theta: cost(theta)[:2], start, jac=True, bounds=bounds, options={"maxiter": 60})
+    true, gain = cost(best.x)[2:]
+    luck = min(3 + 500 / count, 8)  # the log-likelihood that useless features may gain over the classes' shares
+    return given + (true - given) * expit(gain - luck)

@@ -44,7 +44,7 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what the reader should know about how the data were read
     l2: float = 1e-4  # the weight decay that suits it; the project's sets chose theirs on validation folds
     planted: bool = False  # the labels were changed to follow the rule
-    cells: pd.DataFrame | None = None  # a table's columns as the user typed them
+    cells: pd.DataFrame | None = None  # a table's columns as the user typed them, but for the label and the text
     copies: np.ndarray | None = None  # equal for rows that are copies of each other
     shuffled: bool = False  # the test rows are in random order, so the first are a fair sample
 
@@ -113,6 +113,8 @@ def read(path: Source, label: Any = None, *, test: Source | None = None, seed: i
     fields = assemble(rows, held, reading, check_count(seed, "seed", least=0))
     if rows.kind == "image":
         fields["items"] = on_one_scale(fields["items"], reading.note)
+    if rows.cells is not None:
+        fields["cells"] = fields["cells"].drop(columns=[reading.label, reading.text], errors="ignore")
     return Dataset(**fields, notes=tuple(reading.notes))
 
 
