@@ -120,14 +120,16 @@ def test_a_key_that_cannot_be_known_by_content_is_refused_and_none_stays_off_the
     assert cache.cached_arrays("entry", None, lambda: {"v": VALUES})["v"] is VALUES and not cache.entries()
 
 
-@pytest.mark.parametrize(("file", "matters"), [("metrics/a.py", True), ("b.py", True), ("plots/c.py", False)])
-def test_an_edit_counts_unless_it_is_to_the_display(file, matters, tmp_path, monkeypatch):
-    monkeypatch.setattr(code_hash, "_PACKAGE", tmp_path)
-    (tmp_path / file).parent.mkdir(exist_ok=True)
-    (tmp_path / file).write_text("x = 1")
-    before = code_hash.code_hash()
-    (tmp_path / file).write_text("x = 2")
-    assert (code_hash.code_hash() != before) == matters
+def test_an_edit_counts_unless_it_is_to_the_display(tmp_path, monkeypatch):
+    folders = {file.parent.name for file in code_hash.FILES}
+    assert {"exemplars", "metrics", "explainers", "models"} <= folders and "plots" not in folders
+    monkeypatch.setattr(code_hash, "FILES", [file := tmp_path / "a.py"])
+    hashes = []
+    for second, text in enumerate(["x = 1", "x = 2", "x = 1"]):
+        file.write_text(text)
+        os.utime(file, (second, second))
+        hashes.append(code_hash.code_hash())
+    assert hashes[0] == hashes[2] != hashes[1]
 
 
 def test_other_code_or_other_packages_do_not_share_an_entry(entry, monkeypatch):

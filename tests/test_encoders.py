@@ -182,7 +182,7 @@ def stand_in(tmp_path, monkeypatch):
 
 def downloaded():
     """The vectors that a new process would get."""
-    hub._commit.cache_clear()
+    hub._asked.clear()
     hub._load.cache_clear()
     return embed("team/encoder", 1, "cpu", False, np.array(TEXTS, dtype=object))
 

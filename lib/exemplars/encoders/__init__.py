@@ -33,7 +33,7 @@ def embed(encoder: str, layer: int | None, device: str, recompute: bool, items: 
             return {"x": encode_images(part, encoder, device)}
         return {"x": encode_texts(part, encoder, layer, device)}
 
-    source = (encoder, hub.version(encoder), layer, device)
+    source = (encoder, hub.version(encoder), layer, device, np.shape(items)[1:])
     chunks = progress(blocks(len(items), _CHUNK), f"Encoding with {encoder}")
     return np.concatenate(
         [cached_arrays("embeddings", (source, keys[c]), partial(compute, items[c]))["x"] for c in chunks]

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from exemplars.errors import InputError
 
 _MAX_TOKENS = 512
+_asked: set[str] = set()  # the hub is asked about each name once in a process
 
 
 @dataclass(frozen=True)
@@ -100,15 +101,16 @@ def version(name: str) -> str | tuple:
     return tuple((file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in files)
 
 
-@cache
 def _commit(name: str) -> str:
     """The hub's latest commit, or offline that of the last download, which names the folder that holds its files."""
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        config = hf_hub_download(name, "config.json", local_files_only=name in _asked)
     except Exception as error:  # each hub failure has an error of its own
         raise InputError(f"The encoder {name!r} is no folder, and could not be loaded from the hub: {error}") from error
+    _asked.add(name)
+    return Path(config).parent.name
 
 
 @lru_cache(maxsize=1)
