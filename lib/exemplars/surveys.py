@@ -16,7 +16,7 @@ from exemplars.errors import check_count
 from exemplars.metrics import mean_estimate
 from exemplars.support.cache import cached_table
 
-_FIELDS = ("rule", "prediction", "precision", "coverage", "certified", "reason")
+_FIELDS = ("rule", "prediction", "precision", "coverage", "certified", "lower_bound", "reason")
 
 
 def fit_forest(people: pd.DataFrame, income: pd.Series, trees: int = 100, seed: int = 0, leaf: int = 1) -> Pipeline:

@@ -127,10 +127,9 @@ class AnchorExplainer:
         if fixed:
             notes.append(f"No perturbation varies {fixed}, so their values are conditions too.")
         rule += tuple(Condition(name, row[name]) for name in fixed)
-        if self._columns:
-            covers, things = covered(rule, self._data), "training rows"
-        else:  # Every perturbation has the fixed values, and nothing says how many real rows do.
-            covers, things = None if fixed else covered(rule, population), "perturbations"
+        counted, things = (self._data, "training rows") if self._columns else (population, "perturbations")
+        # Every perturbation has the fixed values, so only training rows can say how common those are.
+        covers = covered(rule, counted) if self._columns or not fixed else None
         verdict = trial.verdict(list(map(str, rule)), evidence, covers, things, *notes)
         return Anchor(conditions=rule, row=row, **verdict)
 

@@ -65,7 +65,7 @@ def check_ranges(ranges: Any, categorical: list[Hashable], numerical: list[Hasha
         raise InputError("feature_ranges must be a dict, and comes with categorical_features or numerical_features.")
     checked = {}
     for name in categorical + numerical:
-        values = ranges.get(name)
+        values = ranges.get(name, ())
         choices = checked[name] = list(values) if pd.api.types.is_list_like(values) else []
         if not choices or (name in numerical and len(choices) != 2):
             raise InputError(f"feature_ranges needs a list of choices or a (low, high) pair for {name!r}.")

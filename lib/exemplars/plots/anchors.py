@@ -176,5 +176,5 @@ def _categories(axes: Axes, condition: Condition, train: pd.DataFrame, own: Any)
     axes.set_xlabel("training rows")
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:g}%"
