@@ -2,7 +2,7 @@
 
     python benchmarks/anchors.py                          # ours; the peers' stored lines are kept
     python benchmarks/anchors.py exemplars anchor-exp     # pip install --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1
-    python benchmarks/anchors.py alibi                    # in an environment of its own: see docs/anchors.md
+    python benchmarks/anchors.py alibi                    # in an environment of its own: see docs/results.md
 
 Every explainer calls the same function: a 100-tree forest on integer-coded categories, which is the peers' own
 input format. Those named take turns row by row, on one thread, and are timed in CPU seconds. Each printed rule is

@@ -1,7 +1,10 @@
 """The explorer of anchors, in JupyterLab, in a real browser."""
 
 import browser
+import nbformat
 from playwright.sync_api import expect
+
+from exemplars.cli import notebooks
 
 pytestmark, open_notebook = browser.needs_chromium, browser.open_notebook
 WORKING_WITH_NO_OLD_ANSWER = """
@@ -10,8 +13,12 @@ WORKING_WITH_NO_OLD_ANSWER = """
 """
 
 
-def test_the_two_things_to_try_and_a_number_that_is_too_large(open_notebook):
-    page = open_notebook("10", "AnchorExplorer(", small=False)  # the forest that the prose describes
+def test_the_two_things_to_try_a_number_that_is_too_large_and_the_reset(open_notebook, tmp_path):
+    notebook = nbformat.read(notebooks.find(["10"])[0], as_version=4)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    code[1].source = "\n".join(cell.source for cell in code[1:4])  # the imports, the table and the forest
+    nbformat.write(notebook, tmp_path / "10.ipynb")
+    page = open_notebook(str(tmp_path / "10.ipynb"), "AnchorExplorer(", small=False)  # as the prose describes it
     prediction, result = page.locator(".anchor-prediction"), page.locator(".anchor-result")
     slider = page.locator(".widget-slider", has_text="Threshold")
 
@@ -35,3 +42,4 @@ def test_the_two_things_to_try_and_a_number_that_is_too_large(open_notebook):
     page.get_by_role("button", name="Reset").click()
     expect(prediction).to_have_text("Prediction: <=50K")
     expect(page.get_by_label("capital-gain", exact=True)).to_have_value("0")
+    page.locator(".widget-vbox").first.screenshot(path="/tmp/anc/explorer.png")

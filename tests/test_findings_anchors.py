@@ -20,7 +20,7 @@ def test_the_simple_method_and_the_naive_test_fail():
     assert (simple[["claimed", "real"]].min(axis=1) >= 0.95).sum() == 2
     gain = result("anchors_invented").set_index("feature").loc["capital-gain"]
     assert 20 < gain["mean perturbation"] / gain["mean person"] < 30
-    once, often, gambler = result("anchors_stopping").iloc[0]
+    once, often, gambler = result("anchors_stopping").iloc[0, :3]
     assert max(once, gambler) <= 0.01
     says("09", f"{often:.0%} of the bad rules pass", f"let {often:.0%} of bad rules through")
 
@@ -56,14 +56,15 @@ def test_the_samplers_and_the_thresholds():
 
 def test_the_explorer_and_the_groups():
     none, _, whole = result("anchors_explorer").itertuples()
-    says("10", f"gives {none.precision:.0%} of people", f"from {none.precision:.0%} to {whole.precision:.0%}")
+    says("10", f"from {none.precision:.0%} to {whole.precision:.0%}")
     assert 0.4 < whole.coverage < 0.6
     table = result("anchors_fairness")
     value = table.pivot(index="measure", columns="group", values="value")
-    earn, told = (value.loc[name, ["Male", "Female"]].tolist() for name in ("earns >50K", "predicted >50K"))
+    sexes = ["sex: Male", "sex: Female"]
+    earn, told = (value.loc[name, sexes].tolist() for name in ("labelled >50K", "predicted >50K"))
     says("10", f"{earn[0]:.0%} of men and {earn[1]:.0%} of women earn", f"so for {told[0]:.0%} and {told[1]:.0%}")
     says("10", f"for {told[0]:.0%} of men and {told[1]:.0%} of women")
-    says("10", *(f"changes only {v:.0%}" for v in value.loc["prediction changes with sex alone", ["Male", "Female"]]))
+    says("10", *(f"changes only {v:.0%}" for v in value.loc["prediction changes with sex alone", sexes]))
     uses = table[table["measure"].str.startswith("uses ")]
     assert (uses.groupby("measure")["low"].max() < uses.groupby("measure")["high"].min()).all()
     assert value.loc[["uses education-num", "uses capital-gain"]].min(axis=None) > 0.5
@@ -117,7 +118,7 @@ def test_the_manuals_benchmarks():
     mean = tables.groupby("explainer").mean().loc[["exemplars", "anchor-exp", "anchor-exp, deciles", "alibi"]]
     ratio, words = mean.iloc[0] / mean.iloc[1], texts.groupby("explainer")["words"].mean()
     says(
-        "docs/anchors.md",
+        "docs/results.md",
         " | ".join(f"{value:.1%}" for value in mean["coverage"]),
         f"cover {ratio['coverage']:.2f} times as much, for {ratio['rows_predicted']:.2f} times the rows",
         f"reach {rare['default'].mean() / rare['longest'].mean():.0%} of the coverage",
