@@ -42,4 +42,3 @@ def test_the_two_things_to_try_a_number_that_is_too_large_and_the_reset(open_not
     page.get_by_role("button", name="Reset").click()
     expect(prediction).to_have_text("Prediction: <=50K")
     expect(page.get_by_label("capital-gain", exact=True)).to_have_value("0")
-    page.locator(".widget-vbox").first.screenshot(path="/tmp/anc/explorer.png")
