@@ -24,7 +24,7 @@ from exemplars.models.trained import Refit
 from exemplars.support.arrays import as_array, dense, fingerprint, with_columns
 
 _LEAST_PROBABILITY = 1e-3  # stands for zero, as when no tree of a forest votes for a class
-_LOOSEST_GRADIENT = 1.5e-4  # scikit-learn's default solver stops once no entry of the mean gradient is over 1e-4
+_TOLERANCE = 1.5e-4  # by default scikit-learn stops once no entry of the mean gradient is over 1e-4
 _NO_GRADIENTS = "This model has no gradients. Use 'dm', 'knn', 'hardest' or 'random', which need none."
 _OFF_OPTIMUM = (
     "The logistic regression is not at its optimum on these rows, which influence assumes. Pass the rows and the "
@@ -256,10 +256,11 @@ def _as_linear_layer(trained: Wrapped, last: Any, features: _Features, penalty: 
     trained.memo.clear()
     errors = objective.loss_by_logits(trained.logits(trained.x), y).T * weights
     gradient = torch.column_stack([errors @ x + penalty * slopes, errors.sum(1) * bool(centre.any())])
-    if gradient.abs().max() < _LOOSEST_GRADIENT * weights.sum():
+    at_zero = (weights * (y - 0.5) @ x).norm() / 2 if last.solver == "liblinear" else 0  # its tolerance is relative
+    if gradient.abs().max() < _TOLERANCE * max(weights.sum(), at_zero):
         return 1
-    found = likeliest_objective(trained, weights_known).scaled_to(trained.l2)
-    if found.step > CLOSE:
+    found = likeliest_objective(trained, weights_known, True).scaled_to(trained.l2)
+    if found.step > min(CLOSE, 0.5 / len(y) ** 0.5):  # the step that unknown row weights leave shrinks with more rows
         trained.obstacle = _OFF_OPTIMUM
         return 1
     trained.weights = found.weights

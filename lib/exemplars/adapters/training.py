@@ -15,7 +15,6 @@ from exemplars.models import Trained, objective
 from exemplars.models.optimum import CLOSE, Optimum
 from exemplars.support.arrays import as_array
 
-NEAR = 0.1  # past this Newton step, a model is not at a minimum of any objective that we can find
 _MOST_CELLS = 50_000_000  # of the classes' gradients
 
 
@@ -31,15 +30,15 @@ class Objective(NamedTuple):
         return self._replace(weights=self.weights * l2 / self.l2, l2=l2) if l2 and self.l2 else self
 
 
-def likeliest_objective(trained: Trained, weights_known: bool) -> Objective:
-    """Of these, the first that fits the output layer: as assumed, with any weight decay, with any class weights too."""
+def likeliest_objective(trained: Trained, weights_known: bool, l2_known: bool) -> Objective:
+    """Of these, the first that fits the output layer: as given, with any weight decay, with any class weights too."""
     optimum, weights = Optimum(trained), trained.weights.double()
-    found = Objective(weights, trained.l2, optimum.step(weights, trained.l2))
+    found = Objective(weights, trained.l2, optimum.step(weights, trained.l2) if l2_known else torch.inf)
     if found.step > CLOSE:
         found = _least_squares(optimum, weights, torch.zeros_like(trained.y))
     if found.step > CLOSE and not weights_known and len(trained.classes) * optimum.theta.numel() < _MOST_CELLS:
         by_class = _least_squares(optimum, weights, trained.y.unique(return_inverse=True)[1])
-        return by_class if by_class.step < min(NEAR, found.step / 3) else found
+        return by_class if by_class.step < min(found.step, 1) / 3 else found
     return found
 
 

@@ -16,7 +16,7 @@ from exemplars.adapters.probing import checked_logits, private_copy, probe
 from exemplars.adapters.randomness import all_seeded
 from exemplars.adapters.rows import Rows, moved
 from exemplars.adapters.sources import source
-from exemplars.adapters.training import NEAR, likeliest_objective, refuse_misnamed_classes
+from exemplars.adapters.training import likeliest_objective, refuse_misnamed_classes
 from exemplars.adapters.wrapped import Wrapped
 from exemplars.errors import InputError, check_number
 from exemplars.models import Inputs, Trained, checks
@@ -25,6 +25,7 @@ from exemplars.support.arrays import fingerprint, with_columns
 from exemplars.support.devices import check_device
 
 _USUAL_L2, _FEW = 1e-4, 8
+_NEAR = 0.1  # past this Newton step, a model is not at a minimum of any objective that we can find
 
 
 @torch.inference_mode(False)
@@ -111,13 +112,13 @@ def wrap(
 
 def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool) -> None:
     """An output layer at an optimum gets that objective. Any other is damped by the decay that stopping amounts to."""
-    found = likeliest_objective(trained, weights_known)
-    if found.step < NEAR:
-        found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
-        trained.weights, trained.damping = found.weights.to(trained.weights), found.l2
-        trained.l2 = trained.l2 if l2_known else found.l2
-    else:
-        trained.damping = max(trained.l2, found.l2)
+    found = likeliest_objective(trained, weights_known, l2_known)
+    if found.step > _NEAR:
+        trained.weights, trained.damping = found.weights.to(trained.weights), max(trained.l2, found.l2)
+        return
+    found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
+    trained.weights, trained.damping = found.weights.to(trained.weights), found.l2
+    trained.l2 = trained.l2 if l2_known else found.l2
 
 
 def _read(module: nn.Module, example: Inputs, columns: Any, encode: Callable | None, x: Any) -> Inputs:
