@@ -11,7 +11,7 @@ import exemplars as ex
 from exemplars import metrics
 from exemplars.adapters.rows import call
 from exemplars.backends import by_kronfluence, gauss_newton, gradients
-from exemplars.explainers import by_captum
+from exemplars.explainers import by_captum, choice
 from exemplars.models import objective, random_subsets, retrain
 
 
@@ -77,13 +77,13 @@ class Reversing(nn.Sequential):
 
 
 NETWORKS = {
-    "awkward": lambda: (Awkward(), torch.randint(9, (24, 5))),
-    "reversing": lambda: (Reversing(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 3)), torch.randn(24, 4)),
+    "awkward": lambda: (Awkward(), torch.randint(9, (12, 5))),
+    "reversing": lambda: (Reversing(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 3)), torch.randn(12, 4)),
     "convolution": lambda: (
         nn.Sequential(nn.Conv2d(1, 2, 3), nn.BatchNorm2d(2), nn.ReLU(True), nn.Flatten(), nn.Linear(8, 3)),
-        torch.randn(24, 1, 4, 4),
+        torch.randn(12, 1, 4, 4),
     ),
-    "bag of words": lambda: (nn.Sequential(nn.EmbeddingBag(9, 3), nn.Linear(3, 3)), torch.randint(9, (24, 5))),
+    "bag of words": lambda: (nn.Sequential(nn.EmbeddingBag(9, 3), nn.Linear(3, 3)), torch.randint(9, (12, 5))),
 }
 
 
@@ -94,9 +94,9 @@ def test_any_network_equals_the_explicit_matrix_however_little_is_kept(monkeypat
     monkeypatch.setattr(gradients, "_CELLS", memory)
     torch.manual_seed(0)
     model, x = NETWORKS[kind]()
-    trained = ex.wrap(model, x[:20], torch.arange(20) % 3, checkpoints=[(deepcopy(model.state_dict()), 0.1)])
-    assert_exact(trained, x[20:])
-    t = trained.inputs(x[20:])
+    trained = ex.wrap(model, x[:9], torch.arange(9) % 3, checkpoints=[(deepcopy(model.state_dict()), 0.1)])
+    assert_exact(trained, x[9:])
+    t = trained.inputs(x[9:])
     own = loss_gradients(trained.module, t, trained.predicted(t))
     expected = 0.1 * own @ loss_gradients(trained.module, trained.x, trained.y).T
     for backend in ("captum", "closed_form"):
@@ -106,9 +106,9 @@ def test_any_network_equals_the_explicit_matrix_however_little_is_kept(monkeypat
 @pytest.mark.parametrize("backend", ["captum", "closed_form"])
 @pytest.mark.parametrize("hidden", [0, 5])
 def test_tracin_on_the_last_layer_reads_its_weights_alone(blobs, backend, hidden):
-    x, y, t = blobs(40, classes=3)
+    x, y, t = blobs(9, classes=3)
     trained = ex.fit(x, y, hidden=hidden, layers="all", training="adam")
-    module, t, expected = deepcopy(trained.module).requires_grad_(False), trained.inputs(t), 0
+    module, t, expected = deepcopy(trained.module).requires_grad_(False), trained.inputs(t[:3]), 0
     module[-1].weight.requires_grad_()
     assert [rate for _, rate in trained.checkpoints] == [1] * 26
     for state, _ in trained.checkpoints:
@@ -162,12 +162,44 @@ def test_the_default_damping_predicts_retraining_better_than_too_little_or_too_m
 
 def test_an_output_layer_is_damped_by_its_weight_decay(blobs):
     x, y, _ = blobs()
-    assert ex.EXPLAINERS["if"](ex.wrap(nn.Linear(6, 2), x, y, l2=3e-3), "gauss_newton").curvature.damping == 3e-3
+    layer = ex.fit(x, y, 3e-3).module[0]
+    assert ex.Influence(ex.wrap(layer, x, y, l2=3e-3), "gauss_newton").curvature.damping == 3e-3
+
+
+def test_captum_computes_a_heads_hessian_through_the_private_names_that_we_rely_on(blobs, monkeypatch):
+    """If Captum renames either, its own eigen-solver would run unnoticed, or the import would fail."""
+    from captum.influence._core import influence_function
+
+    hessians, original = [], influence_function._compute_dataset_func
+    monkeypatch.setattr(influence_function, "_top_eigen", None)
+    monkeypatch.setattr(
+        influence_function, "_compute_dataset_func", lambda *a, **k: hessians.append(original(*a, **k)) or hessians[0]
+    )
+    x, y, _ = blobs()
+    trained = ex.fit(x, y)
+    assert isinstance(ex.Influence(trained).curvature, by_captum.Captum)
+    p, rows = np.exp(-trained.losses()), np.c_[x, np.ones(80)]
+    np.testing.assert_allclose(hessians[0], (rows.T * p * (1 - p)) @ rows)
+
+
+@pytest.mark.parametrize("backend", [None, "closed_form", "gauss_newton"])
+def test_two_layers_from_fit_take_gauss_newton_with_their_weight_decay(blobs, backend):
+    curvature = ex.Influence(ex.fit(*blobs(20)[:2], 0.01, hidden=2, layers="all", training="adam"), backend).curvature
+    assert (curvature.name, curvature.damping) == ("gauss_newton", 0.01)
+
+
+@pytest.mark.parametrize("layer", [nn.Conv2d(2, 2, 3, padding=1, padding_mode="reflect"), nn.BatchNorm2d(2)])
+def test_kronfluence_is_refused_where_its_gradients_are_not_the_models(layer):
+    pytest.importorskip("kronfluence")
+    torch.manual_seed(0)
+    trained = ex.wrap(nn.Sequential(layer, nn.Flatten(), nn.Linear(18, 2)), torch.randn(8, 2, 3, 3), [0, 1] * 4)
+    with pytest.raises(ex.InputError, match="kronfluence.*Leave the others out"):
+        ex.Influence(trained, "kronfluence", damping=1)
 
 
 @pytest.fixture
 def too_large(monkeypatch):
-    monkeypatch.setattr(by_captum, "MAX_PARAMETERS", 0)
+    monkeypatch.setattr(choice, "MAX_PARAMETERS", 0)
     monkeypatch.setattr(gauss_newton, "MAX_SIZE", 0)
 
 

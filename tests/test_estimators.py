@@ -4,15 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler, scale
 from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 
 import exemplars as ex
 from exemplars.models import retrain
@@ -100,11 +106,9 @@ def test_a_study_of_a_table_with_categories_and_gaps(blobs):
 def test_mistakes_are_named(blobs):
     x, y, t = blobs()
     model = LogisticRegression().fit(x, y)
-    with pytest.warns(UserWarning, match="not at its optimum"):
-        ex.wrap(LogisticRegression().fit(x, y, 1 + 9 * y), x, y)
     for attempt, message in [
         (lambda: ex.wrap(LogisticRegression(), x, y), "fitted"),
-        (lambda: ex.wrap(LinearRegression().fit(x, y), x, y), "classifier"),
+        (lambda: ex.wrap(LinearRegression().fit(x, y), x, y), "classifier.*regression"),
         (lambda: ex.wrap("model", x, y), "not str"),
         (lambda: ex.wrap(model, x, y + 1), "not among"),
         (lambda: ex.wrap(model, x, y, l2=1), "for torch models"),
@@ -112,3 +116,72 @@ def test_mistakes_are_named(blobs):
     ]:
         with pytest.raises(ex.InputError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize("options", [{}, {"C": 100}, {"solver": "liblinear"}, {"solver": "newton-cg"}])
+def test_a_model_within_its_default_tolerance_is_served(options):
+    x, y = load_breast_cancer(return_X_y=True)
+    x = x if "solver" in options else scale(x)
+    assert ex.Influence.serves(ex.wrap(LogisticRegression(**options).fit(x, y), x, y))
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("rows", [100, 10_000])
+def test_a_model_off_its_optimum_is_refused_influence_and_keeps_the_rest(blobs, rows):
+    x, y, t = blobs(rows)
+    unknown_weights = LogisticRegression().fit(x, y, np.random.default_rng(0).uniform(0.5, 2, rows))
+    for model in (unknown_weights, LogisticRegression(max_iter=1).fit(x, y)):
+        trained = ex.wrap(model, x, y)
+        assert ex.EXPLAINERS["knn"](trained).scores(t).any()
+        with pytest.raises(ex.InputError, match="not at its optimum.*sample_weight.*max_iter"):
+            ex.Influence(trained)
+
+
+def test_sample_weights_by_class_are_found_and_retraining_uses_them(blobs):
+    x, y, t = blobs(150, classes=3)
+    weights = np.array([2, 0.5, 6])[y]
+    model = LogisticRegression().fit(x, y, weights)
+    found, told = ex.wrap(model, x, y), ex.wrap(model, x, y, weights=weights)
+    np.testing.assert_allclose(found.weights, weights, rtol=0.03)
+    np.testing.assert_allclose(*(retrain(m, [np.arange(150) > 30]).margins(t) for m in (found, told)), atol=0.03)
+
+
+def test_a_moved_threshold_moves_the_margins(blobs):
+    x, y, t = blobs(300)
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.8).fit(x, y)
+    trained = ex.wrap(model, x, y)
+    assert (trained.predict(t) == model.predict(t)).all()
+    np.testing.assert_allclose(trained.margins(t), abs(model.decision_function(t) - np.log(4)), atol=0.05)
+
+
+def test_meta_estimators_are_followed_or_refused(blobs):
+    x, y, t = blobs()
+    keep, weights = np.arange(80) >= 20, np.linspace(1, 3, 80)
+    search = make_pipeline(StandardScaler(), GridSearchCV(LogisticRegression(), {"C": [0.01]}, cv=2)).fit(x, y)
+    assert ex.wrap(search, x, y).l2 == pytest.approx(100 / 80)
+    frozen = CalibratedClassifierCV(FrozenEstimator(GaussianNB().fit(x, y))).fit(x, y)
+    with pytest.raises(ex.InputError, match="pass `retrain`"):
+        retrain(ex.wrap(frozen, x, y), [keep])
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(LogisticRegression().set_fit_request(sample_weight=True)).fit(
+            x, y, sample_weight=weights
+        )
+        trained = ex.wrap(routed, x, y, weights=weights)
+    expected = LogisticRegression().fit(x[keep], y[keep], weights[keep]).decision_function(t)
+    np.testing.assert_allclose(retrain(trained, [keep]).logits(t)[0, :, 1], expected)
+
+
+def test_a_subset_may_lack_a_category():
+    x, y = np.array(list("aabbaabbcc"))[:, None], np.array([0, 0, 1, 1, 0, 0, 1, 1, 1, 0])
+    hot, ranked = (
+        make_pipeline(encoder, LogisticRegression()).fit(x, y) for encoder in (OneHotEncoder(), OrdinalEncoder())
+    )
+    assert retrain(ex.wrap(hot, x, y), [np.arange(10) < 8]).margins(x[-1:]) == pytest.approx(0, abs=1e-3)
+    with pytest.raises(ex.InputError, match="handle_unknown"):
+        retrain(ex.wrap(ranked, x, y), [np.arange(10) < 8]).margins(x[-1:])
+
+
+def test_a_retrained_trees_certainty_is_a_thousand_to_one():
+    x, y = np.array([[0.0], [0], [0], [1], [1], [1]]), np.array([0, 0, 1, 1, 1, 0])
+    trained = ex.wrap(DecisionTreeClassifier().fit(x, y), x, y)
+    assert retrain(trained, [y == x[:, 0]]).margins(x[:1]) == pytest.approx(np.log(1000))

@@ -1,5 +1,6 @@
 import inspect
 import itertools
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -78,10 +79,61 @@ def test_influence_and_its_relatives_equal_their_formulas(blobs, backend, featur
         "l": np.sqrt((g * shift.T).sum(1)),
         "theta": np.linalg.norm(shift, axis=0),
         "loss": -weights * np.log(p),
+        "clipped": weights * np.clip(-np.log(p), 1e-7, 1 - 1e-7),
+        "error": weights * (1 - p),
     }
     for variant, divisor in divisors.items():
         scores = ex.EXPLAINERS["rif"](trained, backend, variant).scores(t)
         np.testing.assert_allclose(scores, expected / divisor, rtol=1e-4, atol=1e-7)
+        if variant not in ("l", "theta"):
+            np.testing.assert_array_equal(
+                ex.EXPLAINERS["rif_loss"](trained, backend, divisor=variant).scores(t), scores
+            )
+    damped = np.linalg.solve(hessian + 80 * (0.05 - 1e-3) * np.eye(features + 1), g.T)
+    scores = ex.Influence(trained, backend, damping=0.05).scores(t)
+    np.testing.assert_allclose(scores, gradients(state, t, trained.predict(t)) @ damped, rtol=1e-4, atol=1e-9)
+
+
+def test_the_clipped_loss_is_clipped_at_both_ends(blobs):
+    x, y, t = blobs()
+    x[0], x[1] = x[0] * 0 + 40 * (x[y == 0].mean(0) - x[y == 1].mean(0)), 2 * x[y == 0].mean(0)
+    trained = ex.fit(x, y)
+    assert trained.losses().min() < 1e-7 and trained.losses().max() > 1
+    expected = ex.Influence(trained).scores(t) / trained.losses().clip(1e-7, 1 - 1e-7)
+    np.testing.assert_allclose(ex.RelativeInfluence(trained, variant="clipped").scores(t), expected)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("hidden", [0, 3])
+def test_tracin_by_the_probability_is_captums_on_a_network_that_returns_one(blobs, backend, hidden):
+    from captum.influence import TracInCPFast
+
+    x, y, t = blobs(30)
+    trained = ex.fit(x, y, hidden=hidden, layers="all", training="adam", lr=0.03)
+    trained.checkpoints = trained.checkpoints[::9]
+    network = torch.nn.Sequential(*deepcopy(trained.module), torch.nn.Sigmoid())
+
+    def load(model, checkpoint):
+        model.load_state_dict(checkpoint.state)
+        return checkpoint.learning_rate
+
+    rows = torch.utils.data.TensorDataset(trained.x, trained.y[:, None].double())
+    peer = TracInCPFast(
+        network, network[-2], rows, iter(trained.checkpoints), load, torch.nn.BCELoss(reduction="sum"), 30
+    )
+    expected = peer.influence((torch.tensor(t), torch.tensor(trained.predict(t))[:, None].double())).detach()
+    np.testing.assert_allclose(ex.EXPLAINERS["tracin_p"](trained, backend).scores(t), expected, rtol=1e-7)
+
+
+def test_the_papers_explainers_import_by_name_and_each_fits_a_screen():
+    for name, kind in {
+        "if": ex.Influence,
+        "rif": ex.RelativeInfluence,
+        "tracin": ex.TracIn,
+        "dm": ex.Datamodels,
+    }.items():
+        assert ex.EXPLAINERS[name] is kind
+        assert len(inspect.getsourcelines(kind)[0]) <= 45
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -155,7 +207,7 @@ def test_a_planted_wrong_label_is_an_opposer(blobs, name, classes):
     assert top.scores[0, 0] < 0
 
 
-@pytest.mark.filterwarnings("ignore:.*every training example zero")
+@pytest.mark.filterwarnings("ignore:The best scores are zero")
 @pytest.mark.parametrize(("name", "backend"), list(itertools.product(ex.EXPLAINERS, BACKENDS)))
 def test_zero_features_and_saturated_logits_give_finite_scores(blobs, name, backend):
     x, y, t = blobs(40)

@@ -5,7 +5,9 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import exemplars as ex
-from exemplars.models import random_subsets, retrain
+from exemplars.models import objective, random_subsets, retrain
+from exemplars.models.optimum import Optimum
+from exemplars.models.solver import Problem
 
 
 def peer(x, y, penalty, weights=None, solver="newton-cg"):
@@ -64,6 +66,7 @@ def test_labels_and_arrays_in_any_usual_form(blobs):
         (lambda x, y: (x, np.where(y, 1.0, np.nan)), "missing"),
         (lambda x, y: (x[:, 0], y), r"\(rows, features\)"),
         (lambda x, y: (x, y, 0), "l2 must be"),
+        (lambda x, y: (x, np.round(x[:, 0] * 2) / 2), "continuous.*regression"),
     ],
 )
 def test_bad_training_data_is_named(blobs, change, message):
@@ -76,12 +79,81 @@ def test_an_absent_device_is_named(blobs):
         ex.fit(*blobs()[:2], device="cuda:99")
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@needs_gpu
 @pytest.mark.parametrize("name", ex.EXPLAINERS)
 def test_a_gpu_gives_the_same_scores(blobs, name):
     x, y, t = blobs()
     cpu, gpu = (ex.EXPLAINERS[name](ex.fit(x, y, 1e-2, device=device)).scores(t) for device in ("cpu", "cuda"))
     np.testing.assert_allclose(gpu, cpu, atol=0.02 * np.abs(cpu).max())
+
+
+# "cpu" runs everywhere, so that the test itself is known to work.
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize(
+    ("backend", "layers"),
+    [
+        ("captum", "last"),
+        ("captum", "all"),
+        ("closed_form", "last"),
+        ("gauss_newton", "all"),
+        ("gauss_newton", "0"),
+        ("kronfluence", "2"),
+    ],
+)
+def test_each_back_end_serves_a_wrapped_model_from_any_device(device, backend, layers):
+    if backend == "kronfluence":
+        pytest.importorskip("kronfluence")
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Embedding(5, 2), torch.nn.Flatten(), torch.nn.Linear(4, 2))
+    x, y = torch.randint(5, (8, 2)), torch.arange(8) % 2
+
+    def train(rows, labels):
+        assert rows.device == labels.device == model[0].weight.device
+        return model
+
+    def scores(home, work):
+        known = {"checkpoints": [(model.to(home).state_dict(), 1)], "retrain": train, "layers": layers}
+        trained, rows = ex.wrap(model, x.to(home), y.to(home), device=work, **known), x[:2].to(home)
+        ours = ex.RelativeInfluence(trained, backend, damping=1e3), ex.TracIn(trained, backend)
+        return [*(explainer.scores(rows) for explainer in ours), retrain(trained, [y >= 0]).margins(rows)]
+
+    expected = scores("cpu", "cpu")
+    for home, work in {(device, device), ("cpu", device), (device, "cpu")}:
+        for got, wanted in zip(scores(home, work), expected, strict=True):
+            np.testing.assert_allclose(got, wanted, atol=0.02 * np.abs(wanted).max())
+
+
+def test_fit_refuses_what_it_cannot_bring_to_the_optimum(blobs, monkeypatch):
+    monkeypatch.setattr(Problem, "solve", lambda self, weights, tolerance: self.start[None])
+    with pytest.raises(ex.InputError, match="does not converge.*one scale"):
+        ex.fit(*blobs()[:2])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_newton_step_is_that_of_the_hessian_written_out(blobs, classes):
+    x, y, _ = blobs(classes=classes)
+    trained = ex.fit(x, y, 0.01)
+    optimum = Optimum(trained)
+
+    def total(flat):
+        return objective.loss(optimum.features @ flat.view_as(optimum.theta).T, trained.y).sum() + 2 * flat @ flat
+
+    theta, p = optimum.theta.flatten(), objective.probabilities(trained.logits(trained.x))
+    gradient, hessian = torch.func.grad(total)(theta), torch.autograd.functional.hessian(total, theta)
+    expected = (gradient @ torch.linalg.solve(hessian, gradient) / (p * (1 - p)).sum()).sqrt()
+    assert optimum.step(trained.weights, 0.05) == pytest.approx(float(expected), rel=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden": 3, "layers": "all", "training": "adam"}])
+def test_retraining_with_other_labels_equals_fitting_them(blobs, options):
+    x, y, t = blobs(40)
+    other = np.where(np.arange(40) < 7, 1 - y, y)
+    trained, fresh = (ex.fit(x, labels, 0.01, weights={1: 3}, **options) for labels in (y, other))
+    ours = retrain(trained, [y >= 0], labels=other, tolerance=1e-6).logits(t)[0]
+    np.testing.assert_allclose(ours, fresh.logits(fresh.inputs(t)), atol=1e-4)
 
 
 def test_data_frame_columns_are_matched_by_name(blobs):

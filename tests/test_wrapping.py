@@ -54,7 +54,10 @@ def test_tracin_covers_every_trainable_layer_batch_norm_included(cnn, frozen):
     for state, rate in checkpoints:
         copy.load_state_dict(state)
         expected += rate * flat_gradients(copy, t, torch.tensor(trained.predict(t))) @ flat_gradients(copy, x, y).T
-    np.testing.assert_allclose(ex.EXPLAINERS["tracin"](trained).scores(t), expected, rtol=1e-6, atol=1e-12)
+    for backend in (None, "captum"):
+        np.testing.assert_allclose(ex.TracIn(trained, backend).scores(t), expected, rtol=1e-6, atol=1e-12)
+    ours = trained.gradients(x, y, checkpoints[-1][0])
+    np.testing.assert_allclose(ours, flat_gradients(copy, x, y), atol=1e-12)
 
 
 def test_influence_on_chosen_layers_equals_brute_force(cnn):
@@ -71,7 +74,7 @@ def test_influence_on_chosen_layers_equals_brute_force(cnn):
     shift = torch.linalg.solve(hessian + 30 * torch.eye(len(first)), flat_gradients(copy, x, y).T)
     expected = flat_gradients(copy, t, torch.tensor(trained.predict(t))) @ shift
     np.testing.assert_allclose(
-        ex.EXPLAINERS["if"](trained).scores(t), expected, atol=1e-6 * float(expected.abs().max())
+        ex.EXPLAINERS["if"](trained, "captum").scores(t), expected, atol=1e-6 * float(expected.abs().max())
     )
 
 
@@ -121,12 +124,13 @@ def test_token_ids_stay_integers():
         assert (np.diag(ex.EXPLAINERS["tracin"](trained).scores(x))[trained.predict(x) == y.numpy()] > 0).all()
 
 
-def test_dropped_directions_are_reported(cnn):
-    with pytest.warns(UserWarning, match="leaves out .* directions"):
-        ours = ex.EXPLAINERS["if"](ex.wrap(*cnn[:3])).curvature
-    assert ours.name == "captum"
-    assert ours.damping == pytest.approx(ex.EXPLAINERS["if"](ex.wrap(*cnn[:3]), "gauss_newton").curvature.damping)
-    assert ours.damping > 1e-4
+def test_a_network_takes_gauss_newton_and_its_exact_hessian_drops_no_direction(cnn):
+    trained = ex.wrap(*cnn[:3])
+    usual, exact = ex.Influence(trained).curvature, ex.Influence(trained, "captum").curvature
+    assert usual.name == "gauss_newton" and exact.damping >= usual.damping > 1e-4
+    assert torch.linalg.matrix_rank(exact._captum.R) == trained.n_parameters
+    with pytest.raises(ex.InputError, match="curves down.*needs damping="):
+        ex.Influence(trained, "captum", damping=1e-6)
 
 
 def test_what_is_missing_is_named(cnn):

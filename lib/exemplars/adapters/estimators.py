@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -51,19 +52,11 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
     read = partial(_read, model, checks.column_names(x))
     rows = read(x, "The training inputs")
     given = rows.arguments()[0]
-    labels = checks.as_labels(y, len(rows))
-    positions = torch.tensor(
-        pd.Index(classes).get_indexer(labels.astype(classes.dtype) if labels.dtype == bool else labels)
-    )
-    if (positions < 0).any():
-        raise InputError(f"The label {labels[int(positions.argmin())]!r} is not among the model's, {classes.tolist()}.")
+    positions = checks.positions_in(classes, checks.as_labels(y, len(rows)))
     own = checks.as_weights(weights, classes, positions)
     steps, last = _steps(model)
-    answers, features = (
-        _Answers(model, classes, *_best_method(model, rows), strict=True),
-        _Features(steps, given, len(rows)),
-    )
-    trained = Wrapped(answers, rows, positions, classes, own, 0, [], read=read, vectors=features.of_rows)
+    answers, features = _best_answers(model, classes, rows), _Features(steps, given, len(rows))
+    trained = Wrapped(answers, rows, positions, classes, own, 0, [], read=read, vectors=features)
     trained.row_names, trained.obstacle = checks.row_names(x), _NO_GRADIENTS
     if getattr(given, "ndim", 1) == 1 and isinstance(next(iter(given)), str):
         trained.texts = np.array(given, dtype=object)
@@ -75,20 +68,18 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
     return trained
 
 
+@dataclass(eq=False, repr=False)
 class _Answers(nn.Module):
     """An estimator's answers as logits, also for classes that a retrained one never saw."""
 
-    def __init__(
-        self, estimator: Any, classes: np.ndarray, method: str, threshold: float, strict: bool = False
-    ) -> None:
+    estimator: Any
+    classes: np.ndarray
+    method: str
+    threshold: float = 0
+    strict: bool = False
+
+    def __post_init__(self) -> None:
         super().__init__()
-        self.estimator, self.classes, self.method, self.threshold, self.strict = (
-            estimator,
-            classes,
-            method,
-            threshold,
-            strict,
-        )
 
     def forward(self, x: Any) -> Tensor:
         known, floor = np.asarray(self.estimator.classes_), np.log(_LEAST_PROBABILITY)
@@ -131,9 +122,6 @@ class _Features:
             raise InputError(f"Similarity needs numbers, so encode the rows in a Pipeline ({error}).") from error
         return torch.from_numpy(values).nan_to_num()
 
-    def of_rows(self, rows: Rows) -> Tensor:
-        return self(*rows.arguments())
-
     def _transformed(self, x: Any) -> Any:
         for step in self.steps:
             x = step.transform(x)
@@ -154,21 +142,21 @@ class _Logistic(nn.Module):
 
 
 def _read(model: Any, columns: list | None, x: Any, what: str = "The explananda") -> Rows:
+    from sklearn.utils import _safe_indexing  # in scikit-learn's public reference, despite its name
+
     if isinstance(x, str) or not (hasattr(x, "shape") or hasattr(x, "__len__")):
         raise InputError(f"{what} must be rows, such as a list of texts, not one {type(x).__name__}.")
     x = with_columns(x, columns)
     x = x.tocsr(copy=True) if sparse.issparse(x) else deepcopy(as_array(x) if isinstance(x, Tensor) else x)
-    rows = Rows(partial(_taken, x), np.arange(x.shape[0] if hasattr(x, "shape") else len(x)), 512)
+    rows = Rows(
+        lambda which: (_safe_indexing(x, which),), np.arange(x.shape[0] if hasattr(x, "shape") else len(x)), 512
+    )
     try:
         for part in batches(rows) if len(rows) else [rows]:
             model.predict(*part.arguments())
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"{what} are not what the model takes: {error}") from error
     return rows
-
-
-def _taken(x: Any, rows: np.ndarray) -> tuple:
-    return (x.iloc[rows] if hasattr(x, "iloc") else x[rows] if hasattr(x, "shape") else [x[row] for row in rows],)
 
 
 def _steps(model: Any) -> tuple[list[Any], Any]:
@@ -196,23 +184,22 @@ def _is_frozen(part: Any) -> bool:
     return (type(part).__name__ == "FrozenEstimator" and hasattr(part, "predict")) or getattr(part, "cv", 0) == "prefit"
 
 
-def _best_method(model: Any, rows: Rows) -> tuple[str, float]:
-    """The finest of the estimator's outputs that agrees with its predictions, and for two classes where they turn."""
-    x, classes = rows[:: len(rows) // 2000 + 1].arguments()[0], np.asarray(model.classes_)
-    predicted = torch.tensor(pd.Index(classes).get_indexer(np.ravel(model.predict(x))))
+def _best_answers(model: Any, classes: np.ndarray, rows: Rows) -> _Answers:
+    """By the finest of the estimator's outputs that agrees with its predictions."""
+    (x,) = rows[:: len(rows) // 2000 + 1].arguments()
+    predicted = checks.positions_in(classes, np.ravel(model.predict(x)))
     for method in ("decision_function", "predict_log_proba", "predict_proba"):
         with suppress(AttributeError), np.errstate(divide="ignore"):
-            values = np.asarray(getattr(model, method)(x))
-            if values.shape[1:] in ((), classes.shape) and np.isfinite(values).all():
-                logits = _Answers(model, classes, method, 0)(x)
-                if len(classes) == 2:
-                    odds = logits[:, 1] - logits[:, 0]
-                    low, high = odds.where(predicted == 0, -1e3).max(), odds.where(predicted == 1, 1e3).min()
-                    if low < high:  # a moved threshold lies between them
-                        return method, float(torch.tensor(0.0).double().clamp(low, high))
-                if (logits.argmax(1) == predicted).double().mean() > 0.9:
-                    return method, 0
-    return "predict", 0
+            values, answers = np.asarray(getattr(model, method)(x)), _Answers(model, classes, method)
+            if values.shape[1:] not in ((), classes.shape) or not np.isfinite(values).all():
+                continue
+            if len(classes) == 2:  # a threshold that was moved lies between the odds of the two predictions
+                odds = objective.contrasts(answers(x))[:, 0]
+                low, high = odds.where(predicted == 0, -1e3).max(), odds.where(predicted == 1, 1e3).min()
+                answers.threshold = min(max(0, float(low)), float(high)) if low < high else 0
+            if (answers(x).argmax(1) == predicted).double().mean() > 0.9:
+                return replace(answers, strict=True)
+    return _Answers(model, classes, "predict")
 
 
 def _l2_penalty(last: Any) -> float | None:
@@ -285,10 +272,10 @@ def _refit(
     rows, seed = np.flatnonzero(keep[0]), (fingerprint(keep.tobytes()) + repeat) % 2**31
     part, y = x[rows].arguments()[0], original.classes[as_array(labels)[rows]]
     if len(set(y)) == 1:
-        return [_Answers(DummyClassifier().fit(part, y), original.classes, "predict", 0)]
+        return [_Answers(DummyClassifier().fit(part, y), original.classes, "predict")]
     with all_seeded(seed), sklearn.config_context(**config):
         if retrain is not None:
-            return [_Answers(retrain(part, y), original.classes, original.method, original.threshold)]
+            return [replace(original, estimator=retrain(part, y), strict=False)]
         model = last = sklearn.clone(original.estimator, safe=False)
         for step in _parts(model):
             if repeat and hasattr(step, "random_state"):
@@ -303,4 +290,4 @@ def _refit(
             model.fit(part, y, **({f"{path}sample_weight": own[rows]} if (own != 1).any() else {}))
         except (TypeError, ValueError) as error:
             raise InputError(f"The model cannot be refitted on part of its rows ({error}). Pass `retrain`.") from error
-    return [_Answers(model, original.classes, original.method, original.threshold)]
+    return [replace(original, estimator=model, strict=False)]

@@ -43,7 +43,7 @@ def private_copy(model: nn.Module, dtype: torch.dtype) -> nn.Module:
 
 
 def checked_logits(module: nn.Module, x: Inputs, few: Sequence[int], advice: str) -> Tensor:
-    """The logits of all rows, if they are finite and those of a `few` are the same when each is passed alone."""
+    """The logits of all rows, if those of a `few` are the same when each is passed alone."""
     try:
         logits = forward(module, x)
         same = _same_alone(logits, lambda rows: forward(module, rows), x, few)
@@ -53,8 +53,6 @@ def checked_logits(module: nn.Module, x: Inputs, few: Sequence[int], advice: str
         hint = " If it casts to single precision inside, pass dtype=torch.float32." * ("Double" in str(error))
         said = f"The model must give a row's logits with or without other rows, but it raised: {error}.{hint} {advice}"
         raise InputError(said) from error
-    if not logits.isfinite().all():
-        raise InputError("The model's outputs hold NaN or infinite values.")
     if not same:
         raise InputError(
             "The model's output for a row is random, or depends on the other rows of its batch, and so would an "
@@ -89,7 +87,7 @@ def _same_alone(together: Tensor, compute: Callable[[Inputs], Tensor], x: Inputs
 
 def _close(a: Tensor, b: Tensor) -> bool:
     tolerance = 1e-5 if b.dtype == torch.float64 else 1e-3
-    return a.shape == b.shape and bool((a - b).abs().max() <= tolerance * (1 + b.abs().max()))
+    return a.shape == b.shape and not (a - b).abs().max() > tolerance * (1 + b.abs().max())
 
 
 def _last_linear(module: nn.Module, x: Inputs) -> str | None:
@@ -128,10 +126,9 @@ def _is_output_layer(trial: Wrapped) -> bool:
         directions = objective.direction(trial.logits(trial.x[rows]), trial.y[rows])
         return (features @ features.T) * (directions @ directions.T)
 
-    with suppress(RuntimeError):
-        alone, whole = layer(trial.features(few)), trial.logits(few)
-        return _close(objective.contrasts(alone), objective.contrasts(whole)) and agrees_with_autograd(trial, products)
-    return False
+    if not agrees_with_autograd(trial, products):
+        return False
+    return _close(objective.contrasts(layer(trial.features(few))), objective.contrasts(trial.logits(few)))
 
 
 def _refuse_unused(trained: Wrapped) -> None:

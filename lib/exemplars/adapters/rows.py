@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.backends import cudnn
 
 from exemplars.errors import InputError
 from exemplars.models import Inputs
@@ -49,7 +50,12 @@ def call(module: nn.Module, x: Inputs) -> Tensor:
     """A module's logits for one batch, shaped (rows, logits)."""
     like = next(module.parameters(), None)
     given = moved(x.arguments() if isinstance(x, Rows) else (x,), like)
-    output = module(**given) if isinstance(given, dict) else module(*given)
+    enabled = cudnn.enabled
+    cudnn.enabled = enabled and not torch.is_grad_enabled()  # it has no backward pass for an RNN in evaluation mode
+    try:
+        output = module(**given) if isinstance(given, dict) else module(*given)
+    finally:
+        cudnn.enabled = enabled
     logits = output.get("logits") if isinstance(output, Mapping) else getattr(output, "logits", output)
     if isinstance(logits, tuple | list) and logits:
         logits = logits[0]
@@ -74,10 +80,15 @@ def forward(module: nn.Module, x: Inputs) -> Tensor:
 
 def moved(given: Any, like: Tensor | None) -> Any:
     """Tensors on the model's device and in its precision. They are copies, which it is free to change in place."""
+    if like is None:
+        return given
+    return mapped(lambda t: t.to(like.device, like.dtype if t.is_floating_point() else t.dtype, copy=True), given)
+
+
+def mapped(function: Callable, given: Any) -> Any:
+    """The function of each tensor in a dict or tuple of arguments."""
     if isinstance(given, dict):
-        return {name: moved(value, like) for name, value in given.items()}
+        return {name: mapped(function, value) for name, value in given.items()}
     if type(given) is tuple:
-        return tuple(moved(value, like) for value in given)
-    if isinstance(given, Tensor) and like is not None:
-        return given.to(like.device, like.dtype if given.is_floating_point() else given.dtype, copy=True)
-    return given
+        return tuple(mapped(function, value) for value in given)
+    return function(given) if isinstance(given, Tensor) else given

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils import data
 
 from exemplars.adapters.randomness import all_seeded
-from exemplars.adapters.rows import Rows, batches
+from exemplars.adapters.rows import Rows, batches, mapped
 from exemplars.errors import InputError
 from exemplars.support.arrays import as_array, as_rows
 
@@ -41,8 +41,8 @@ def source(x: Any, what: str, encode: Callable | None = None, arity: int | None 
     if isinstance(x, data.Dataset | data.DataLoader):
         return _data_set(x, what, arity)
     if isinstance(x, Mapping):
-        parts = {name: _part(values, f"{what} ({name})") for name, values in x.items() if name not in _LABELS}
-        return _parts(parts, what, next((x[name] for name in _LABELS if name in x), None))
+        parts = {name: _part(values, f"{what} ({name})") for name, values in _arguments(x).items()}
+        return _parts(parts, what, _labels_in(x))
     if encode is not None:
         if isinstance(x, str) or getattr(x, "ndim", 1) > 1 and hasattr(x, "columns"):
             raise InputError(f"{what} must be a list of texts, or one column of them, not one {type(x).__name__}.")
@@ -51,18 +51,13 @@ def source(x: Any, what: str, encode: Callable | None = None, arity: int | None 
             raise InputError(f"{what} are missing in {len(gaps)} rows, first in row {gaps[0]}.")
         take = partial(_listed, items)
         texts = np.array(items, dtype=object) if all(isinstance(item, str) for item in items) else None
-        return Source(_rows(partial(_encoded, encode, take), len(items), what), take, texts=texts)
-    if isinstance(x, tuple) and (arity or _several_arguments(x)) and all(hasattr(part, "shape") for part in x):
+        return Source(_rows(lambda rows: _arguments(encode(take(rows))), len(items), what), take, texts=texts)
+    if isinstance(x, tuple) and all(hasattr(part, "shape") for part in x):
         return _parts(tuple(_part(part, what) for part in x), what)
     if isinstance(next(iter(x), None) if isinstance(x, list) or getattr(x, "ndim", 0) == 1 else None, str):
         raise InputError(f"{what} are texts. Pass wrap the model's tokenizer as `encode`.")
     rows = _tensor(x, what)
     return Source(rows, rows.__getitem__)
-
-
-def _several_arguments(x: tuple) -> bool:
-    """A tuple may also be the rows of one array. No model takes as many arguments as a data set has rows."""
-    return len(x) <= 8 and all(getattr(part, "ndim", 0) and len(part) == len(x[0]) for part in x)
 
 
 def _rows(fetch: Callable, count: int, what: str) -> Rows:
@@ -88,22 +83,25 @@ def _parts(parts: Any, what: str, labels: Any = None) -> Source:
     lengths = {len(part) for part in (parts.values() if isinstance(parts, dict) else parts)}
     if len(lengths) != 1:
         raise InputError(f"{what} must be arrays with the same number of rows; got {sorted(lengths)}.")
-    take = partial(_indexed, parts)
+
+    def take(rows: np.ndarray) -> Any:
+        return mapped(lambda part: part[torch.tensor(rows)], parts)
+
     return Source(_rows(take, lengths.pop(), what), take, labels)
-
-
-def _indexed(parts: Any, rows: np.ndarray) -> Any:
-    which = torch.tensor(rows)
-    return {k: part[which] for k, part in parts.items()} if isinstance(parts, dict) else tuple(p[which] for p in parts)
 
 
 def _listed(items: Any, rows: np.ndarray) -> list:
     return [items[row] for row in rows.tolist()]
 
 
-def _encoded(encode: Callable, take: Callable, rows: np.ndarray) -> Any:
-    batch = encode(take(rows))
-    return dict(batch) if isinstance(batch, Mapping) else batch if isinstance(batch, tuple) else (batch,)
+def _arguments(batch: Any) -> Any:
+    if isinstance(batch, Mapping):
+        return {name: values for name, values in batch.items() if name not in _LABELS}
+    return batch if isinstance(batch, tuple) else (batch,)
+
+
+def _labels_in(batch: Any, default: Any = None) -> Any:
+    return next((batch[name] for name in _LABELS if isinstance(batch, Mapping) and name in batch), default)
 
 
 @all_seeded()
@@ -118,24 +116,15 @@ def _data_set(given: Any, what: str, arity: int | None) -> Source:
     weights = None if streamed or arity else _draws(loader.batch_sampler, len(items))
     read = partial(_collated, items, loader.collate_fn, arity)
     rows = _rows(lambda positions: read(positions)[0], len(items), what)
-    labels: list[Any] = []
-    held: list[Tensor] | None = [] if loader.collate_fn is data.default_collate else None
-    for part in batches(rows):
-        inputs, own = read(part.positions)
-        labels += [] if own is None else [as_array(own)]
-        tensors = _tensors(inputs)
-        if not all(tensor.isfinite().all() for tensor in tensors):
-            raise InputError(f"{what} hold NaN or infinite values, first in or soon after row {part.positions[0]}.")
-        if not part.positions[0] and not all(map(torch.equal, tensors, _tensors(part.arguments()))):
-            raise InputError(f"{what} change each time that they are read. Pass them without random augmentation.")
-        one = isinstance(inputs, tuple) and len(inputs) == len(tensors) == 1
-        held = (
-            [*held, *tensors] if held is not None and one and tensors[0][0].numel() * len(rows) <= _HELD_CELLS else None
-        )
+    first, again = (_tensors(rows[: rows.batch_size].arguments()) for _ in range(2))
+    if not all(a.shape == b.shape and a.allclose(b, equal_nan=True) for a, b in zip(first, again, strict=True)):
+        raise InputError(f"{what} change each time that they are read. Pass them without random augmentation.")
+    example, label = read(rows.positions[:1])
+    labels = None if arity or label is None else np.concatenate([as_array(read(p.positions)[1]) for p in batches(rows)])
+    one_array = isinstance(example, tuple) and len(example) == len(first) == 1
+    held = one_array and loader.collate_fn is data.default_collate and example[0].numel() * len(rows) <= _HELD_CELLS
     take = partial(_subset, items, given, weights)
-    return Source(
-        _tensor(torch.cat(held), what) if held else rows, take, np.concatenate(labels) if labels else None, weights
-    )
+    return Source(_tensor(rows.arguments()[0], what) if held else rows, take, labels, weights)
 
 
 def _draws(batch_sampler: Any, count: int) -> np.ndarray | None:
@@ -172,10 +161,7 @@ def _collated(items: Any, collate: Callable, arity: int | None, rows: np.ndarray
         batch, labels = tuple(batch[:count]), batch[-1] if len(batch) > count else None
         if len(batch) == 1 and isinstance(batch[0], Mapping | tuple | list):
             batch = batch[0]
-    if isinstance(batch, Mapping):
-        labels = next((batch[name] for name in _LABELS if name in batch), labels)
-        return {name: values for name, values in batch.items() if name not in _LABELS}, labels
-    return tuple(batch) if isinstance(batch, tuple | list) else (batch,), labels
+    return _arguments(tuple(batch) if isinstance(batch, list) else batch), _labels_in(batch, labels)
 
 
 def _subset(items: Any, given: Any, weights: Any, rows: np.ndarray) -> Any:

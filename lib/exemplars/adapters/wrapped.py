@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from exemplars.adapters import rows
+from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained
 from exemplars.support.arrays import blocks
 
@@ -33,7 +34,12 @@ class Wrapped(Trained):
         return super().inputs(given) if isinstance(given, Tensor) and isinstance(self.x, Tensor) else given
 
     def logits(self, x: Inputs) -> Tensor:
-        return self._once(super().logits, x)
+        logits = self._once(super().logits, x)
+        if not logits.isfinite().all():
+            raise InputError(
+                f"The model's output is NaN or infinite, first for row {(~logits.isfinite()).nonzero()[0, 0]}."
+            )
+        return logits
 
     def features(self, x: Inputs) -> Tensor:
         """What the last nn.Linear to be called receives. With no such layer, the logits."""
@@ -41,7 +47,7 @@ class Wrapped(Trained):
 
     def embed(self, x: Inputs) -> Tensor:
         if self.vectors:
-            return torch.cat([self.vectors(part) for part in rows.batches(x)])
+            return torch.cat([self.vectors(*part.arguments()) for part in rows.batches(x)])
         return self.features(x).double()
 
     @property

@@ -81,8 +81,7 @@ def wrap(
         rows = rows.to(where, dtype if rows.is_floating_point() or not looks_up else rows.dtype)
     logits = checked_logits(module, rows, given.few(_FEW), "Give a model of several inputs a tuple or a dict of them.")
     names = _class_names(labels, classes, max(2, logits.shape[1]), configs.own_classes(model))
-    position = {name: index for index, name in enumerate(names.tolist())}
-    positions = torch.tensor([position[label] for label in labels.tolist()], device=where)
+    positions = checks.positions_in(names, labels).to(where)
     loss_weights = checks.as_weights(weights, names, positions)
     by_class = isinstance(weights, Mapping) or np.shape(weights) == names.shape != labels.shape
     row_weights = loss_weights / (loss_weights.mean() if by_class and logits.shape[1] > 1 else 1)
@@ -99,8 +98,8 @@ def wrap(
         texts=given.texts,
     )
     trained.memo["logits"] = logits
-    probe(trained, layers)
     refuse_misnamed_classes(trained)
+    probe(trained, layers)
     if trained.head:
         _settle_objective(trained, weights is not None, l2 is not None)
     if retrain is not None:
@@ -113,18 +112,16 @@ def wrap(
 def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool) -> None:
     """An output layer at an optimum gets that objective. Any other is damped by the decay that stopping amounts to."""
     found = likeliest_objective(trained, weights_known, l2_known)
-    if found.step > _NEAR:
-        trained.weights, trained.damping = found.weights.to(trained.weights), max(trained.l2, found.l2)
-        return
-    found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
-    trained.weights, trained.damping = found.weights.to(trained.weights), found.l2
-    trained.l2 = trained.l2 if l2_known else found.l2
+    trained.damping = max(trained.l2, found.l2)
+    if found.step < _NEAR:
+        found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
+        trained.l2, trained.damping = trained.l2 if l2_known else found.l2, found.l2
+    trained.weights = found.weights.to(trained.weights)
 
 
 def _read(module: nn.Module, example: Inputs, columns: Any, encode: Callable | None, x: Any) -> Inputs:
     arguments = example.arguments() if isinstance(example, Rows) else (example,)
-    x = list(x) if len(arguments) == 1 and isinstance(x, tuple) and len(x) > 1 else with_columns(x, columns)
-    given = source(x, "The explananda", encode, len(arguments))
+    given = source(with_columns(x, columns), "The explananda", encode, len(arguments))
     if isinstance(example, Rows) or isinstance(given.rows, Rows):
         few = given.rows[given.few(4)]
         checked_logits(module, few, range(len(few)), "The explananda must be in the form of the training inputs.")
@@ -137,11 +134,10 @@ def _read(module: nn.Module, example: Inputs, columns: Any, encode: Callable | N
 def _class_names(labels: np.ndarray, classes: Sequence[Any] | None, outputs: int, own: Any) -> np.ndarray:
     default = np.arange(outputs) if labels.dtype.kind in "biuf" else own or np.unique(labels)
     names = np.asarray(default if classes is None else classes)
-    if len(names) != outputs or not set(labels.tolist()) <= set(names.tolist()):
+    if len(names) != outputs:
         raise InputError(
-            f"The model tells {outputs} classes apart, and the labels are {np.unique(labels)[:10].tolist()}. Pass "
-            f"`classes`, the label of each output in order, in place of {names[:10].tolist()}. Regression is not "
-            "supported."
+            f"The model tells {outputs} classes apart, not {len(names)}: {names[:10].tolist()}. Pass `classes`, the "
+            "label of each output in order."
         )
     return names
 

@@ -54,6 +54,12 @@ class Curvature(ABC):
         return self.damping * len(self.trained.y)
 
 
+def too_many_parameters(trained: Trained) -> str | None:
+    """The obstacle to writing out a Hessian."""
+    said = f"an exact Hessian of {trained.n_parameters:,} parameters is past the limit, {MAX_PARAMETERS:,}"
+    return said if trained.n_parameters > MAX_PARAMETERS else None
+
+
 def agrees_with_autograd(trained: Trained, products: Callable[[np.ndarray], Tensor]) -> bool:
     """Whether `products(rows)`, of the margins' gradients of a few training rows, are those of plain autograd."""
     rows = trained.few_rows(8 if trained.n_parameters < 2_000_000 else 3)

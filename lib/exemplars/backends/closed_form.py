@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from exemplars.backends import MAX_PARAMETERS, Curvature
+from exemplars.backends import Curvature, too_many_parameters
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.support.arrays import blocks
@@ -34,9 +34,7 @@ class ClosedForm(Curvature):
     def obstacle(trained: Trained) -> str | None:
         if trained.head is None:
             return "it serves a plain output layer alone: pass layers='last' to fit or wrap"
-        if trained.n_parameters > MAX_PARAMETERS:
-            return f"an exact Hessian of {trained.n_parameters:,} parameters is past the limit, {MAX_PARAMETERS:,}"
-        return None
+        return too_many_parameters(trained)
 
     def between(self, x: Inputs, labels: Tensor) -> Tensor:
         features = self._reduced(self.trained.padded_features(x))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from exemplars.backends.gauss_newton import measured_damping
 from exemplars.errors import InputError
@@ -19,7 +20,8 @@ class Explained(nn.Module):
         self.module, self.call = copied(trained.module), trained.call
 
     def forward(self, x: Inputs) -> Tensor:
-        return self.call(self.module, x)
+        with sdpa_kernel(SDPBackend.MATH):  # of torch's attention kernels, only this one has a second derivative
+            return self.call(self.module, x)
 
     def parameters(self, recurse: bool = True) -> Iterator[nn.Parameter]:
         return (p for p in super().parameters(recurse) if p.requires_grad)

@@ -9,10 +9,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 
-from exemplars.backends import MAX_PARAMETERS, Curvature
+from exemplars.backends import Curvature, too_many_parameters
 from exemplars.backends.networks import Explained, inverse_root
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
@@ -31,7 +30,7 @@ class Captum(Curvature):
     Conv2d, so anything else gets one backward pass per example.
     """
 
-    name = "captum"
+    name, obstacle = "captum", staticmethod(too_many_parameters)
 
     def __init__(self, trained: Trained, damping: Any) -> None:
         from captum.influence import NaiveInfluenceFunction
@@ -58,12 +57,6 @@ class Captum(Curvature):
                 **_AS_IT_IS,
             )
         self._train = self._whitened(trained.x, trained.y)
-
-    @staticmethod
-    def obstacle(trained: Trained) -> str | None:
-        if trained.n_parameters > MAX_PARAMETERS:
-            return f"an exact Hessian of {trained.n_parameters:,} parameters is past the limit, {MAX_PARAMETERS:,}"
-        return None
 
     def between(self, x: Inputs, labels: Tensor) -> Tensor:
         return self._whitened(x, labels) @ self._train.T
@@ -126,8 +119,7 @@ def network_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, 
 @contextmanager
 def _calling_captum() -> Iterator[None]:
     """Captum reseeds torch, needs gradients on, and remarks on the inputs' gradients, which we never read."""
-    # Of torch's attention kernels, only the plain one has the second derivative that a Hessian needs.
-    with seeded(), differentiating(), sdpa_kernel(SDPBackend.MATH), warnings.catch_warnings():
+    with seeded(), differentiating(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Input Tensor")
         try:
             yield
@@ -143,7 +135,7 @@ def _loader(x: Inputs, labels: Tensor, weights: Tensor, size: int) -> DataLoader
     return DataLoader(batches, batch_size=None)
 
 
-def _criterion(function: Callable[[Tensor, Tensor], Tensor], summed: bool) -> Any:
+def _criterion(function: Callable, summed: bool) -> Any:
     """A weighted function of logits and labels, in the form of torch's losses."""
 
     def criterion(logits: Tensor, targets: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from exemplars.backends import Curvature, Products, closed_form, gradients
+from exemplars.backends import MAX_PARAMETERS, Curvature, Products, closed_form, gradients
 from exemplars.backends.by_kronfluence import Kronfluence
 from exemplars.backends.gauss_newton import GaussNewton
 from exemplars.errors import InputError, check_choice, check_number
@@ -27,7 +27,7 @@ def choose(trained: Trained, backend: str | None = None) -> Any:
     """The curvature of that name, or else the default."""
     if trained.obstacle:
         raise InputError(trained.obstacle)
-    if backend is None and trained.head and not Captum.obstacle(trained):
+    if backend is None and trained.head and trained.n_parameters <= MAX_PARAMETERS:
         return Captum
     return _past_captum(trained, backend)
 

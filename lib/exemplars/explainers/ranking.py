@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from exemplars.errors import InputError, check_choice, check_count
-from exemplars.support.arrays import as_array, blocks
+from exemplars.support.arrays import as_array
 
 SELECTIONS = ("absolute", "supporters", "opposers", "both")
 
@@ -37,15 +37,10 @@ def top_n(scores: Any, n: int, select: str = "absolute") -> TopN:
         raise InputError(f"Scores must be numbers shaped (explananda, training examples); got {shape}.")
     check_size(n, values.shape[1])
     check_choice(select, SELECTIONS, "way to select examples")
-    parts = []
-    for block in (values[rows] for rows in blocks(len(values), 256)):
-        if isinstance(block, Tensor):  # ranked where it is, so that only the N best leave a GPU
-            chosen = _select(block.to(torch.float64, copy=True), n, select)
-            parts.append((as_array(chosen), as_array(block.gather(1, chosen))))
-        else:
-            indices = _select(torch.from_numpy(block.astype(float)), n, select).numpy()
-            parts.append((indices, np.take_along_axis(block, indices, axis=1)))
-    return TopN(*map(np.concatenate, zip(*parts, strict=True)))
+    # A tensor is ranked where it is, so that only the N best leave a GPU.
+    values = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, float, "CW"))
+    chosen = torch.cat([_select(block.to(torch.float64, copy=True), n, select) for block in values.split(256)])
+    return TopN(as_array(chosen), as_array(values.gather(1, chosen)))
 
 
 def summarise(score_blocks: Iterable[np.ndarray], n: int, subsets: np.ndarray) -> dict[str, np.ndarray]:

@@ -41,6 +41,17 @@ def as_weights(weights: Any, classes: np.ndarray, y: Tensor) -> Tensor:
     return torch.tensor(values, device=y.device)
 
 
+def positions_in(classes: np.ndarray, labels: np.ndarray) -> Tensor:
+    """Each label's position among a model's classes."""
+    position = {name: index for index, name in enumerate(classes.tolist())}
+    if unknown := set(labels.tolist()) - set(position):
+        raise InputError(
+            f"The label {min(unknown)!r} is not among the model's classes, {classes[:10].tolist()}. Give a torch model "
+            "`classes`, the label of each output in order. Regression is not supported."
+        )
+    return torch.tensor([position[label] for label in labels.tolist()])
+
+
 def following_labels(weights: Tensor, old: Tensor, new: Tensor) -> Tensor:
     """The rows' weights after relabelling. Weights that depend on the class alone follow the new label."""
     by_class = weights.new_ones(int(old.maximum(new).max()) + 1).scatter(0, old, weights)

@@ -28,13 +28,9 @@ def seeded(seed: int = 0) -> Iterator[None]:
 
 @contextmanager
 def differentiating() -> Iterator[None]:
-    """Turn gradients on, whatever mode the caller is in. cuDNN has no backward pass for an RNN in evaluation mode."""
-    enabled, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
-    try:
-        with torch.inference_mode(False), torch.enable_grad():
-            yield
-    finally:
-        torch.backends.cudnn.enabled = enabled
+    """Turn gradients on, whatever mode the caller is in."""
+    with torch.inference_mode(False), torch.enable_grad():
+        yield
 
 
 def copied(module: nn.Module) -> nn.Module:

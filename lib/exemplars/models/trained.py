@@ -90,7 +90,7 @@ class Trained:
 
     def inputs(self, x: Any) -> Inputs:
         """Explananda, checked and stored like the training rows."""
-        rows = as_rows(with_columns(x, self.columns), "The explananda")
+        rows = as_rows(with_columns(x, self.columns) if self.columns else x, "The explananda")
         if rows.shape[1:] != self.x.shape[1:]:
             wanted = ", ".join(map(str, self.x.shape[1:]))
             raise InputError(f"The explananda are shaped {rows.shape}, but the model takes (rows, {wanted}).")

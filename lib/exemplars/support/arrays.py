@@ -45,9 +45,11 @@ def dense(matrix: Any, rows: int = 0) -> np.ndarray:
 
 def with_columns(x: Any, columns: list[Any] | None) -> Any:
     """A DataFrame of explananda, with the training columns in their order."""
-    if missing := [name for name in columns or () if name not in getattr(x, "columns", columns)]:
+    if not columns or not hasattr(x, "columns"):
+        return x
+    if missing := [name for name in columns if name not in x.columns]:
         raise InputError(f"The explananda lack the training columns {missing}.")
-    return x[columns] if columns and hasattr(x, "columns") else x
+    return x[columns]
 
 
 def blocks(count: int, size: int) -> list[slice]:
