@@ -98,8 +98,8 @@ def wrap(
         texts=given.texts,
     )
     trained.memo["logits"] = logits
-    refuse_misnamed_classes(trained)
     probe(trained, layers)
+    refuse_misnamed_classes(trained)
     if trained.head:
         _settle_objective(trained, weights is not None, l2 is not None)
     if retrain is not None:
