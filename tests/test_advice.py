@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 
-from exemplars.advice import recommend
+from exemplars.advice import JOBS, recommend
 
 
 def advice(predicted=None, ceiling=0.5, **explainers):
@@ -19,9 +19,15 @@ def advice(predicted=None, ceiling=0.5, **explainers):
 
 def test_the_advice_follows_the_evidence():
     said = advice(a=(4, 0.3), b=(3, 0.7), c=(1.05, 0.9), knn=(1, 0.95))
-    assert said.startswith("Use b.") and "move a prediction most, use a" in said
-    assert advice(a=(1.05, 0.3), knn=(1, 0.9)).startswith("Use knn.")
-    assert advice(**{"if": (4, 0.68), "dm": (3, 0.7)}).startswith("Use either DM or IF.")
+    assert said.startswith("Use b for examples that resemble") and "move a prediction most, use a" in said
+    assert advice(a=(1.05, 0.3), knn=(1, 0.9)).startswith("Use knn for")
+    assert advice(**{"if": (4, 0.68), "dm": (3, 0.7)}).startswith("Use DM or IF for")
+
+
+def test_it_names_a_choice_for_each_of_the_three_jobs_unless_the_model_is_no_better_than_guessing():
+    assert advice(a=(4, 0.3)).endswith(JOBS) and advice(a=(0.08, 0.9)).endswith(JOBS)
+    guessing = advice(np.zeros(100, int), a=(4, 0.3))
+    assert JOBS not in guessing and "it averages 90)" in guessing
 
 
 def test_where_it_cannot_tell_it_says_why_and_what_would_help():

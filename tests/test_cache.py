@@ -13,8 +13,8 @@ from exemplars.support import cache, code_hash
 
 VALUES = np.arange(5000.0)
 KINDS = {
-    "arrays": lambda compute: cache.cached_arrays("entry", (1,), lambda: {"v": compute()})["v"],
-    "table": lambda compute: cache.cached_table("entry", (1,), lambda: pd.DataFrame({"v": compute()}))["v"],
+    "arrays": lambda compute: cache.cached("entry", (1,), lambda: {"v": compute()})["v"],
+    "table": lambda compute: cache.cached("entry", (1,), lambda: pd.DataFrame({"v": compute()}))["v"],
 }
 
 
@@ -25,7 +25,7 @@ def entry(request, tmp_path, monkeypatch):
 
 
 def stored(folder):
-    (path,) = (p for p in (folder / "results").iterdir() if p.suffix in (".npz", ".parquet"))
+    (path,) = (p for p in (folder / "results").iterdir() if p.suffix == ".entry")
     return path
 
 
@@ -101,8 +101,8 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clearing_spares_other_fil
     for name in "abac":
         for path in cache.entries():
             os.utime(path, (0, path.stat().st_mtime - 1))
-        cache.cached_arrays(name, (), lambda: {"v": VALUES})
-    assert len(cache.cached_arrays("huge", (), lambda: {"v": VALUES.repeat(3)})["v"]) == 15000
+        cache.cached(name, (), lambda: {"v": VALUES})
+    assert len(cache.cached("huge", (), lambda: {"v": VALUES.repeat(3)})["v"]) == 15000
     assert [path.name[0] for path in cache.entries()] == ["c", "a"]
     assert main(["cache"]) == 0 and "0.1 MB in 2 entries" in capsys.readouterr().out
     (tmp_path / "results" / "mine.npz").write_text("mine")
@@ -116,8 +116,8 @@ def test_the_limit_drops_what_was_used_longest_ago_and_clearing_spares_other_fil
 def test_a_key_that_cannot_be_known_by_content_is_refused_and_none_stays_off_the_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
     with pytest.raises(InputError, match="not function"):
-        cache.cached_arrays("entry", (lambda: 1,), dict)
-    assert cache.cached_arrays("entry", None, lambda: {"v": VALUES})["v"] is VALUES and not cache.entries()
+        cache.cached("entry", (lambda: 1,), dict)
+    assert cache.cached("entry", None, lambda: {"v": VALUES})["v"] is VALUES and not cache.entries()
 
 
 def test_an_edit_counts_unless_it_is_to_the_display(tmp_path, monkeypatch):

@@ -99,7 +99,7 @@ def test_a_picture_is_pooled_as_its_model_pools(make, truth, tmp_path):
 
 def test_a_model_that_cannot_be_pooled_or_is_for_other_data_is_named(tmp_path):
     folder = saved(hf.IJepaModel(hf.IJepaConfig(**VISION)), tmp_path / "pictures")
-    with pytest.raises(InputError, match=r"\(ijepa\) has neither"):
+    with pytest.raises(InputError, match=r"\(ijepa\) cannot encode these pictures: it has neither"):
         encode_images(PICTURES, folder)
     with pytest.raises(InputError, match=r"\(ijepa\) cannot encode these texts"):
         encode_texts(TEXTS, folder)

@@ -21,7 +21,7 @@ def test_the_choice_of_explainer():
     table, classes = result("own_data"), result("own_classes").set_index("class")
     at = table[table["n"] == 10].pivot_table("value", "explainer", "metric")
     relevance, drop, overlap = at["relevance"], at["margin_drop"], at["overlap"]
-    assert recommend(table, *np.full((2, 1), -1)).startswith("Use local.")
+    assert recommend(table, *np.full((2, 1), -1)).startswith("Use local for")
     assert relevance.idxmax() == "knn" and set(drop.nlargest(2).index) == {"dm", "if"}
     assert drop["local"] > 2 * drop["knn"] and relevance["dm"] < relevance["random"] + 0.06
     assert overlap[["rif", "local"]].max() < 0.02 < overlap[["if", "dm"]].min()

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from exemplars.datasets import Dataset, picture
-from exemplars.encoders.tables import table_encoder
+from exemplars.encoders import table_encoder
 from exemplars.errors import InputError
 from exemplars.readers import read
 

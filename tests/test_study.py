@@ -153,7 +153,7 @@ def test_an_explainer_declares_an_option_of_its_own(monkeypatch, blobs):
             return self.scale * x @ self.trained.x.T
 
     monkeypatch.setitem(ex.EXPLAINERS, "scaled", Scaled)
-    study = ex.Study(made_up(*blobs()[:2]), ex.Settings.pick({"explainers": "scaled", "scale": "1e-3", "other": 1}))
+    study = ex.Study(made_up(*blobs()[:2]), ex.Settings(explainers="scaled").but(scale=1e-3))
     assert study.varied(scale=2e-3).top("scaled").scores == pytest.approx(2 * study.top("scaled").scores)
     assert parameters()["scale"] == 1
     with pytest.raises(ex.InputError, match="Did you mean 'scale'"):
@@ -179,6 +179,24 @@ def test_ones_own_model_is_cached_on_disk_only_under_a_version(blobs, tmp_path, 
     (first, _), (second, _) = lds(None), lds(None, seed=1)
     assert not cache.entries() and first != second
     assert [lds("1"), lds("1"), lds("1", seed=1), lds("2")] == [(first, 1), (first, 0), (second, 1), (first, 1)]
+
+
+def test_a_versioned_partial_is_known_by_its_options(blobs, monkeypatch):
+    data, found = made_up(*blobs()[:2]), []
+    for variant in ("l", "theta"):
+        monkeypatch.setitem(ex.EXPLAINERS, "mine", entry := partial(ex.RelativeInfluence, variant=variant))
+        entry.version = 1
+        found.append(ex.Study(data, QUICK.but(backend="closed_form")).top("mine").scores)
+    assert not np.allclose(*found)
+
+
+def test_studies_of_one_model_share_their_retrainings(blobs, monkeypatch, tmp_path):
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
+    study = ex.Study(made_up(*blobs()[:2]), QUICK.but(explainers=["knn"], subsets=10))
+    first = faithfulness(study)
+    assert not faithfulness(study.varied(sizes=[3], fraction=0.6))["value"].isin(first["value"]).any()
+    monkeypatch.setattr("exemplars.experiments.faithfulness.retrained_margins", None)
+    assert faithfulness(study.varied(damping=0.5)).equals(first)
 
 
 def test_a_varied_study_keeps_its_explananda_and_added_scores(blobs):

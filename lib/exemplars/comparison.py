@@ -33,22 +33,23 @@ def against(table: pd.DataFrame, baseline: str = "if") -> pd.DataFrame:
     correction for the number of rows. `higher` counts the seeds on which it is above the baseline.
     """
     check_choice(baseline, table["explainer"].unique(), "explainer to compare with")
-    keys = _keys(table)
+    table, keys = table.reset_index(drop=True), _keys(table)
     if table.duplicated([*keys, "seed"]).any():
         raise InputError("The table holds a result twice for one seed, so its rows cannot be paired.")
     shared = [key for key in (*keys, "seed") if key != "explainer"]
-    theirs = table.loc[table["explainer"] == baseline, [*shared, "value"]].rename(columns={"value": "theirs"})
-    pairs = table.loc[table["explainer"] != baseline, [*keys, "seed", "value"]].merge(theirs, on=shared)
-    pairs = pairs.assign(value=pairs["value"] - pairs["theirs"])
-    gaps = over_seeds(pairs)
-    t = gaps["value"].abs() / gaps["sd"] * np.sqrt(gaps["seeds"])
-    gaps = gaps.assign(
+    pairs = table.assign(theirs=table["value"].where(table["explainer"] == baseline))
+    gap = table["value"] - pairs.groupby(shared, dropna=False, observed=True)["theirs"].transform("max")
+    gap = gap.where(table["explainer"] != baseline)
+    measures = table["value"], gap, np.sign(gap).clip(0)
+    own, gaps, above = (over_seeds(table[keys].assign(value=each)) for each in measures)
+    return own[[*keys, "value", "sd", "seeds"]].assign(
+        against=baseline,
         difference=gaps["value"],
-        p=2 * stdtr(gaps["seeds"] - 1.0, -t),
-        higher=over_seeds(pairs.assign(value=pairs["value"] > 0)).eval("value * seeds").round().astype("Int64"),
+        low=gaps["low"],
+        high=gaps["high"],
+        p=2 * stdtr(gaps["seeds"] - 1.0, -gaps.eval("abs(value) / sd * sqrt(seeds)")),
+        higher=above.eval("value * seeds").round().astype("Int64"),
     )
-    own = over_seeds(table)[[*keys, "value", "sd", "seeds"]].assign(against=baseline)
-    return own.merge(gaps[[*keys, "difference", "low", "high", "p", "higher"]], on=keys, how="left")
 
 
 def _keys(table: pd.DataFrame, also: Sequence[str] = ()) -> list[str]:

@@ -47,8 +47,8 @@ def as_list(value: Any, what: str, kind: type = float, empty: bool = False) -> l
 
 
 def as_number(value: Any) -> Any:
-    """The number that a text spells, such as the 1e-3 that YAML leaves as text. Anything else comes back as it is."""
+    """The literal that a text spells, such as the 1e-3 that YAML leaves as text. Anything else comes back as it is."""
     try:
         return literal_eval(value) if isinstance(value, str) else value
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return value  # for the caller's check to refuse by name

@@ -8,8 +8,7 @@ import os
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from threading import RLock
@@ -20,15 +19,8 @@ from exemplars.errors import InputError
 
 VARIABLE = "EXEMPLARS_PLUGINS"  # the loaded files, which is how they reach a notebook's kernel
 _NAME = re.compile(r"\w[\w .+=()-]{0,59}")  # fit for a file name, and for a list typed with commas
-
-
-@dataclass
-class _Plugin:
-    source: bytes
-    entries: list[tuple[dict, str]] = field(default_factory=list)  # registry and name; none while it runs
-
-
-_loaded: dict[str, _Plugin] = {}
+_sources: dict[str, bytes] = {}  # of the loaded plugins, and of one that is running
+_entries: dict[str, list[tuple[dict, str]]] = {}  # the registry and the name of all that each loaded one added
 _lock = RLock()
 
 
@@ -39,15 +31,15 @@ def load(path: str | Path) -> None:
         source = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read the plugin {path}: {error.strerror}.") from error
-    _hold({other: code for other, code in _sources().items() if other != str(file)})
-    _hold(_sources() | {str(file): source})
+    _hold({other: code for other, code in _sources.items() if other != str(file)})
+    _hold(_sources | {str(file): source})
 
 
 def ensure() -> None:
     """Load the files that the environment variable EXEMPLARS_PLUGINS names, if they are not loaded yet."""
     with _lock:
         for path in filter(None, os.environ.get(VARIABLE, "").split(os.pathsep)):
-            if path not in _loaded and all(plugin.entries for plugin in _loaded.values()):
+            if path not in _sources and _sources.keys() == _entries.keys():
                 load(path)
 
 
@@ -56,16 +48,16 @@ def unload() -> None:
     _hold({})
 
 
-def added(registry: Mapping[str, Any]) -> list[str]:
+def added(registry: dict) -> list[str]:
     """The names that plugins put in this registry."""
     ensure()
-    return [name for plugin in _loaded.values() for home, name in plugin.entries if home is registry and name in home]
+    return [name for each in _entries.values() for home, name in each if home is registry and name in home]
 
 
 def carried(job: Callable[[], Any]) -> Callable[[], Any]:
     """`job` with the plugins' source, so that a worker on any machine runs it with just these plugins."""
     ensure()
-    return partial(_run_with, _sources(), job)
+    return partial(_run_with, dict(_sources), job)
 
 
 def _run_with(sources: dict[str, bytes], job: Callable[[], Any]) -> Any:
@@ -73,20 +65,17 @@ def _run_with(sources: dict[str, bytes], job: Callable[[], Any]) -> Any:
     return job()
 
 
-def _sources() -> dict[str, bytes]:
-    return {path: plugin.source for path, plugin in _loaded.items()}
-
-
 def _hold(sources: dict[str, bytes]) -> None:
     """Make these the loaded plugins. Those that are loaded already do not run again."""
     with _lock:
-        for path in dict(_sources().items() - sources.items()):
-            for registry, name in _loaded.pop(path).entries:
+        for path, _ in _sources.items() - sources.items():
+            del _sources[path]
+            for registry, name in _entries.pop(path, ()):
                 registry.pop(name, None)
         for path in sources:
-            if path not in _loaded:
+            if path not in _sources:
                 _install(path, sources[path])
-        os.environ[VARIABLE] = os.pathsep.join(_loaded)
+        os.environ[VARIABLE] = os.pathsep.join(_sources)
 
 
 def _install(path: str, source: bytes) -> None:
@@ -94,21 +83,21 @@ def _install(path: str, source: bytes) -> None:
     from exemplars.explainers import EXPLAINERS
     from exemplars.metrics.explanations import METRICS
 
-    registries: list[dict] = [EXPLAINERS, METRICS, DATASETS]
-    before = [dict(registry) for registry in registries]
-    plugin = _loaded[path] = _Plugin(source)
+    before: list[tuple[Any, dict]] = [(each, each.copy()) for each in (EXPLAINERS, METRICS, DATASETS)]
+    _sources[path], entries = source, []
     try:
         _execute(path, source)
-        for registry, old in zip(registries, before, strict=True):
+        for registry, old in before:
             for name, value in registry.items():
                 if name not in old or old[name] is not value:
                     _check(path, name, value, taken=name in old)
-                    plugin.entries.append((registry, name))
-        if not plugin.entries:
+                    entries.append((registry, name))
+        if not entries:
             raise InputError(f'{path} adds nothing. End it with a line such as ex.EXPLAINERS["mine"] = Mine.')
+        _entries[path] = entries
     except BaseException:
-        del _loaded[path]
-        for registry, old in zip(registries, before, strict=True):
+        del _sources[path]
+        for registry, old in before:
             registry.clear()
             registry.update(old)
         raise

@@ -14,7 +14,7 @@ from exemplars.anchors import AnchorExplainer
 from exemplars.anchors.inputs import Labeller
 from exemplars.errors import check_count
 from exemplars.metrics import mean_estimate
-from exemplars.support.cache import cached_table
+from exemplars.support.cache import cached
 
 _FIELDS = ("rule", "prediction", "precision", "coverage", "certified", "lower_bound", "reason")
 
@@ -73,7 +73,7 @@ def survey(
         return pd.DataFrame(map(describe, people), people)
 
     key = (version, predictions, train, test, people, threshold, options)
-    return compute() if version is None else cached_table("anchors", key, compute)
+    return compute() if version is None else cached("anchors", key, compute)
 
 
 def group_means(table: pd.DataFrame, groups: Mapping[str, pd.Index], seed: int = 0) -> pd.DataFrame:

@@ -43,7 +43,7 @@ def settings(arguments: argparse.Namespace, **defaults: Any) -> Any:
     load_plugins(arguments)
     known = setting_parameters()
     given = {name: known[check_choice(name, known, "parameter")].typed(text) for name, text in arguments.p}
-    return Settings.pick(defaults | given)
+    return Settings().but(**defaults | given)
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:

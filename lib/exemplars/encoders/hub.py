@@ -1,9 +1,8 @@
 """A transformers model as a frozen encoder. What it cannot encode properly is refused by name."""
 
 import inspect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,85 +10,63 @@ from typing import Any
 import numpy as np
 
 from exemplars.errors import InputError
+from exemplars.support.arrays import blocks
+from exemplars.support.pictures import picture
 
-_MAX_TOKENS = 512
+_BATCH, _MAX_TOKENS = 16, 512
 _asked: set[str] = set()  # the hub is asked about each name once in a process
 
 
-@dataclass(frozen=True)
-class Encoder:
-    """`prepare` is its tokenizer or image processor. The weights in `missing` were not in its files, and hold NaN."""
+def encode(name: str, what: str, device: str, items: Any, of_batch: Callable) -> np.ndarray:
+    """The vectors of "pictures" or "texts", by `pooled` or `mean_token`. `name` is a hub name or a folder."""
+    import torch
 
-    name: str
-    prepare: Any
-    model: Any
-    missing: list[str]
-    device: str
-
-    def pooled(self, pictures: list) -> np.ndarray:
-        """The model's own pooled output. Where that is a dense layer on a class token, or absent, the token itself."""
-        import torch
-
-        with self._running("pictures"):
-            inputs = self.prepare(pictures, return_tensors="pt").to(self.device)
-            if self.model.config.model_type == "vit_mae":  # it would hide most patches, and shuffle them by this noise
-                self.model.config.mask_ratio = 0.0
-                order = torch.arange(self.model.embeddings.patch_embeddings.num_patches, device=self.device)
-                inputs["noise"] = order.float().expand(len(pictures), -1)
-            output = self.model(**{name: inputs[name] for name in ("pixel_values", "noise") if name in inputs})
-        tokens, pooled = output.get("last_hidden_state"), output.get("pooler_output")
-        if pooled is not None and not hasattr(getattr(self.model, "pooler", None), "dense"):
-            return self._checked(pooled.flatten(1))
-        if tokens is not None and tokens.ndim == 3 and any("cls_token" in name for name in self.model.state_dict()):
-            return self._checked(tokens[:, 0])
+    model, prepare, missing = _load(name, what, device, version(name))
+    try:
+        with torch.no_grad():
+            vectors = torch.cat([of_batch(model, prepare, items[rows]).cpu() for rows in blocks(len(items), _BATCH)])
+    except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        kind = model.config.model_type
+        raise InputError(f"The encoder {name!r} ({kind}) cannot encode these {what}: {error}") from error
+    if vectors.isfinite().all():
+        return vectors.numpy()
+    if missing:
         raise InputError(
-            f"The encoder {self.name!r} ({self.model.config.model_type}) has neither a pooled output nor a class "
-            "token, so it gives no one vector for a picture. Choose another, or pass your own embeddings."
+            f"The encoder {name!r} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "They would be random. Save or download the whole model again."
         )
-
-    def mean_token(self, texts: list[str], layer: int) -> np.ndarray:
-        """The mean of each text's token vectors after this layer."""
-        positions = getattr(self.model.config, "max_position_embeddings", 0)
-        positions -= 1 + getattr(getattr(self.model, "embeddings", None), "padding_idx", -1)  # RoBERTa skips some
-        limit = min(self.prepare.model_max_length, _MAX_TOKENS, positions if positions > 0 else _MAX_TOKENS)
-        with self._running("texts"):
-            texts = [
-                text if text.strip() or self.prepare(text)["input_ids"] else self.prepare.pad_token for text in texts
-            ]
-            inputs = self.prepare(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-            states = self.model(**inputs.to(self.device), output_hidden_states=True).hidden_states
-            depth, mask = len(states) - 1, inputs["attention_mask"][:, :, None]
-            if not -depth <= layer <= depth:
-                raise InputError(f"layer is {layer}, but {self.name} has {depth} layers.")
-            return self._checked((states[layer] * mask).sum(1) / mask.sum(1))
-
-    @contextmanager
-    def _running(self, what: str) -> Iterator[None]:
-        import torch
-
-        try:
-            with torch.no_grad():
-                yield
-        except InputError:
-            raise
-        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            kind = self.model.config.model_type
-            raise InputError(f"The encoder {self.name!r} ({kind}) cannot encode these {what}: {error}") from error
-
-    def _checked(self, vectors: Any) -> np.ndarray:
-        if vectors.isfinite().all():
-            return vectors.cpu().numpy()
-        if self.missing:
-            raise InputError(
-                f"The encoder {self.name!r} lacks {len(self.missing)} of its weights, such as {self.missing[0]}. "
-                "They would be random. Save or download the whole model again."
-            )
-        raise InputError(f"The encoder {self.name!r} gives numbers that are not finite. Its weights may be damaged.")
+    raise InputError(f"The encoder {name!r} gives numbers that are not finite. Its weights may be damaged.")
 
 
-def load(name: str, what: str, device: str) -> Encoder:
-    """The encoder of "pictures" or of "texts" that has this hub name, or is in this folder."""
-    return _load(name, what, device, version(name))
+def pooled(model: Any, processor: Any, pictures: Any) -> Any:
+    """The model's own pooled output. Where that is a dense layer on a class token, or absent, the token itself."""
+    import torch
+
+    pixels, options = processor(list(map(picture, pictures)), return_tensors="pt").pixel_values.to(model.device), {}
+    if model.config.model_type == "vit_mae":  # it would hide most patches, and shuffle them by this noise
+        model.config.mask_ratio = 0.0
+        order = torch.arange(model.embeddings.patch_embeddings.num_patches)
+        options["noise"] = order.to(pixels).expand(len(pixels), -1)
+    output = model(pixel_values=pixels, **options)
+    tokens, own = output.get("last_hidden_state"), output.get("pooler_output")
+    if own is not None and not hasattr(getattr(model, "pooler", None), "dense"):
+        return own.flatten(1)
+    if tokens is not None and tokens.ndim == 3 and any("cls_token" in name for name in model.state_dict()):
+        return tokens[:, 0]
+    raise InputError("it has neither a pooled output nor a class token. Choose another, or pass your own embeddings.")
+
+
+def mean_token(layer: int, model: Any, tokenizer: Any, texts: list[str]) -> Any:
+    """The mean of each text's token vectors after this layer."""
+    positions = getattr(model.config, "max_position_embeddings", 0)
+    positions -= 1 + getattr(getattr(model, "embeddings", None), "padding_idx", -1)  # RoBERTa skips some
+    limit = min(tokenizer.model_max_length, _MAX_TOKENS, positions if positions > 0 else _MAX_TOKENS)
+    texts = [text if text.strip() or tokenizer(text)["input_ids"] else tokenizer.pad_token for text in texts]
+    inputs = tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt").to(model.device)
+    states, mask = model(**inputs, output_hidden_states=True).hidden_states, inputs["attention_mask"][:, :, None]
+    if abs(layer) >= len(states):
+        raise InputError(f"layer is {layer}, but it has {len(states) - 1} layers.")
+    return (states[layer] * mask).sum(1) / mask.sum(1)
 
 
 def version(name: str) -> str | tuple:
@@ -114,12 +91,13 @@ def _commit(name: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, what: str, device: str, state: str | tuple) -> Encoder:
+def _load(name: str, what: str, device: str, state: str | tuple) -> tuple:
+    """The model, its tokenizer or image processor, and the weights that its files lack, which now hold NaN."""
     import torch
     import transformers
 
-    source = str(Path(name).expanduser()) if isinstance(state, tuple) else name
-    options: dict[str, Any] = {"revision": "main" if isinstance(state, tuple) else state, "trust_remote_code": False}
+    source, revision = (str(Path(name).expanduser()), "main") if isinstance(state, tuple) else (name, state)
+    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
     try:
         with _quiet_loading():
             model, report = transformers.AutoModel.from_pretrained(
@@ -145,7 +123,7 @@ def _load(name: str, what: str, device: str, state: str | tuple) -> Encoder:
         model = model.get_encoder()
     if what == "texts":
         _ready_tokenizer(name, prepare)
-    return Encoder(name, prepare, model.eval().to(device), missing, device)
+    return model.eval().to(device), prepare, missing
 
 
 def _ready_tokenizer(name: str, tokenizer: Any) -> None:

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from exemplars import metrics
-from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
 from exemplars.explainers.ranking import top_n
 from exemplars.metrics import mean_estimate
@@ -26,7 +25,7 @@ def evidence(study: Study, select: str | None = None) -> pd.DataFrame:
     for name in (name for name in ("if", "rif", "rif_loss") if name in study.explainers):
         shown = easy[study.top(name, max(sizes), select).indices]
         rows += [(name, n, "easy_share", mean_estimate(shown[:, :n].mean(1))) for n in sizes]
-    return tidy(rows, study.data.name, study.settings.seed)
+    return study.tidy(rows)
 
 
 def _gains(study: Study, select: str) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Do the examples matter to the prediction? Found out by retraining without them."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import pandas as pd
 
 from exemplars import metrics
 from exemplars.advice import LEAST_CEILING, TOO_NOISY
-from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
 from exemplars.metrics.explanations import Row
 from exemplars.models import Trained, retrained_margins
@@ -33,35 +32,39 @@ def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
     retrainings with nothing removed: a smaller drop on one explanandum cannot be told from noise. `lds_ceiling` is the
     most that any explainer could score, from a second retraining on each subset.
     """
-    settings, n = study.settings, max(study.settings.sizes)
-    some = study.sample(settings.retrained)
+    s, some = study.settings, study.sample(study.settings.retrained)
 
-    def margins(what: str, keep: Callable[[], np.ndarray]) -> np.ndarray:
+    def margins(keep: np.ndarray) -> np.ndarray:
         """Shaped (explananda, rows of `keep`)."""
-        jobs: dict[str, Any] = {"n_jobs": settings.n_jobs, "scheduler": settings.scheduler}
-        return study.arrays(what, (), lambda: {what: retrained_margins(study.trained, keep(), study.x, **jobs).T})[what]
+
+        def compute() -> dict:
+            return {"of": retrained_margins(study.trained, keep, study.x, n_jobs=s.n_jobs, scheduler=s.scheduler).T}
+
+        return study.shared("margins", (keep,), compute)["of"]
 
     def held_out() -> list[np.ndarray]:
         times = 1 if study.convex else 2
-        return np.hsplit(margins("held-out", lambda: np.tile(study.held_out_subsets(), (times, 1))), times)
+        return np.hsplit(margins(np.tile(study.held_out_subsets(), (times, 1))), times)
 
-    def drop_rows(name: str) -> Iterator[Row]:
-        supporters = study.top(name, n, "supporters").indices[some]
-        yield name, n, "margin_drop", metrics.mean_estimate(margin_drops(study.trained, study.x[some], supporters))
+    def drop_row(name: str) -> Row:
+        gone = study.top(name, n := max(s.sizes), "supporters").indices[some]
+        drops = study.shared("drops", (some, gone), lambda: {"of": margin_drops(study.trained, study.x[some], gone)})
+        return name, n, "margin_drop", metrics.mean_estimate(drops["of"])
 
     def lds_rows(name: str) -> Iterator[Row]:
         yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), held_out()[0]))
 
-    tables = [study.per_explainer("margin-drop", (), drop_rows)]
-    tables += [study.per_explainer("lds", (), lds_rows)] if lds else []
+    tables = [study.tidy(map(drop_row, study.explainers))]
+    if lds:
+        tables.append(study.per_explainer("lds", (), lds_rows))
     if not study.convex:
-        repeats = margins("repeats", lambda: np.ones((_REPEATS, len(study.y_train))))
-        noise: list[Row] = [("model", 0, "margin_spread", metrics.mean_estimate(repeats[some].std(1, ddof=1)))]
+        spreads = margins(np.ones((_REPEATS, len(study.y_train))))[some].std(1, ddof=1)
+        noise = [("model", 0, "margin_spread", metrics.mean_estimate(spreads))]
         if lds:
             noise.append(("model", 0, "lds_ceiling", ceiling := metrics.lds_ceiling(*held_out())))
             if ceiling.low < LEAST_CEILING:
                 warnings.warn(TOO_NOISY, stacklevel=2)
-        tables.append(tidy(noise, study.data.name, settings.seed))
+        tables.append(study.tidy(noise))
     return pd.concat(tables, ignore_index=True)
 
 

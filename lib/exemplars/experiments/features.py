@@ -1,9 +1,8 @@
 """A data set's rows as the vectors that the head is trained on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,13 +11,12 @@ from exemplars.backends import MAX_PARAMETERS
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.settings import Settings
+from exemplars.support.arrays import MAX_CELLS
 
 _SMALL_WIDTH = 32
-_MAX_CELLS = 200_000_000
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(NamedTuple):
     """The vectors of a data set's items, and the way to make them for new items."""
 
     x: np.ndarray
@@ -31,9 +29,9 @@ def features(data: Dataset, settings: Settings) -> Features:
     encode: Callable[[Any], np.ndarray] = np.asarray
     if data.kind == "table":
         encode = encoders.table_encoder(data.take(data.train)).transform
-        if len(data.labels) * encode(data.take(data.train[:1])).shape[1] > _MAX_CELLS:
+        if len(data.labels) * encode(data.take(data.train[:1])).shape[1] > MAX_CELLS:
             raise InputError(
-                f"One-hot encoded, the table has over {_MAX_CELLS:,} cells. Leave columns out with `ignore`."
+                f"One-hot encoded, the table has over {MAX_CELLS:,} cells. Leave columns out with `ignore`."
             )
     elif data.kind != "embedding":
         name, layer = (settings.text_encoder, settings.layer) if data.kind == "text" else (settings.image_encoder, None)

@@ -11,7 +11,7 @@ from exemplars.datasets import Dataset
 from exemplars.experiments.features import features
 from exemplars.experiments.settings import Settings
 from exemplars.models import Trained, fit
-from exemplars.support.cache import Arrays, cached_arrays, digest
+from exemplars.support.cache import Arrays, cached, digest
 
 _SMALL_ROWS = 500
 _MODELS: WeakValueDictionary[str, Trained] = WeakValueDictionary()  # studies of one model share it
@@ -21,11 +21,10 @@ class Head:
     """The data, its features and the model. The model is trained only when something that is not cached needs it."""
 
     def __init__(self, source: str | Dataset, s: Settings) -> None:
-        data = (
-            source if isinstance(source, Dataset) else datasets.load(source, s.seed, s.data_path, s.breakers, s.rule2)
-        )
-        self.source, self.data = source, data.shrunk(_SMALL_ROWS) if s.small else data
-        data = self.data
+        self.source = data = source
+        if not isinstance(data, Dataset):
+            data = datasets.load(data, s.seed, s.data_path, s.breakers, s.rule2)
+        self.data = data = data.shrunk(_SMALL_ROWS) if s.small else data
         self.features, self.l2, self.convex = features(data, s), s.l2 or data.l2, not s.two_layers
         self._fit: dict[str, Any] = {name: getattr(s, name) for name in ("hidden", "seed", "training", "lr", "device")}
         self._fit |= {"l2": self.l2, "layers": "all" if s.two_layers else "last"}
@@ -48,7 +47,7 @@ class Head:
             model, x = self.trained, self.features.x
             return {"losses": model.losses(), "predictions": model.predict(x), "margins": model.margins(x)}
 
-        return cached_arrays("model", (self.key,), compute)
+        return cached("model", (self.key,), compute)
 
     def inputs(self, rows: Any) -> np.ndarray:
         """What the model takes for the rows at these positions of the data set."""

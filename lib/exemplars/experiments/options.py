@@ -1,50 +1,54 @@
 """What an entry of `EXPLAINERS` says about itself: a class, or a `functools.partial` of one that fixes some options."""
 
-from collections.abc import Mapping
-from inspect import Parameter, isclass, signature
+from inspect import signature
 from typing import Any
 
-from exemplars.errors import as_list, as_number
+from exemplars.errors import as_list
+from exemplars.explainers.tracin import TracIn
 
 
-def arguments(entry: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+def arguments(entry: Any, values: dict[str, Any]) -> dict[str, Any]:
     """Those of `values` that its constructor names, or with `takes` only those listed there. None leaves a default."""
-    kind, chosen = getattr(entry, "func", entry), {}
-    for name, (setting, default) in _parameters(kind).items():
-        if setting in values and name not in getattr(entry, "keywords", ()):
-            value = default if values[setting] is None else values[setting]
-            chosen[name] = as_number(value) if isinstance(default, int | float) else value
-    return chosen
+    if TracIn in _lineage(entry):
+        values = values | {"layers": values["tracin_layers"]}
+    defaults = _defaults(entry)
+    named = defaults.keys() & values.keys() - getattr(entry, "keywords", ())
+    return {name: defaults[name] if values[name] is None else values[name] for name in sorted(named)}
 
 
 def declared(entry: Any) -> dict[str, Any]:
     """The options that it lists in `takes`, with their defaults."""
-    kind = getattr(entry, "func", entry)
-    return {name: default for name, (_, default) in _parameters(kind).items()} if hasattr(kind, "takes") else {}
+    return _defaults(entry) if hasattr(_kind(entry), "takes") else {}
 
 
 def version(entry: Any) -> tuple | None:
     """What stands for its code in a cache key. A user's code has none, unless it sets `version` itself."""
     own = "ours" if entry.__module__.startswith("exemplars.") else vars(entry).get("version")
-    return None if own is None else (own, entry.__module__, getattr(entry, "__qualname__", ""))
+    names = _kind(entry).__module__, getattr(entry, "__qualname__", entry)  # a partial's text has its options
+    return None if own is None else (own, repr(names))
 
 
 def serves(entry: Any, trained: Any) -> bool:
     """Whether it can explain this model."""
-    kind = getattr(entry, "func", entry)
-    return not hasattr(kind, "serves") or kind.serves(trained)
+    return not hasattr(_kind(entry), "serves") or _kind(entry).serves(trained)
 
 
-def _parameters(kind: Any) -> dict[str, tuple[str, Any]]:
-    """The setting and the default of each argument after the model, with those that `**options` passes to a parent."""
-    found: dict[str, tuple[str, Any]] = {}
-    for owner in [each for each in kind.__mro__[:-1] if "__init__" in vars(each)] if isclass(kind) else [kind]:
+def _kind(entry: Any) -> Any:
+    return getattr(entry, "func", entry)
+
+
+def _lineage(entry: Any) -> Any:
+    """The class and those of its parents that have a constructor, or a function alone."""
+    kind = _kind(entry)
+    return [each for each in kind.__mro__[:-1] if "__init__" in vars(each)] if isinstance(kind, type) else [kind]
+
+
+def _defaults(entry: Any) -> dict[str, Any]:
+    """The default of each argument after the model, with those that `**options` passes to a parent."""
+    found: dict[str, Any] = {}
+    for owner in _lineage(entry):
         own = list(signature(owner).parameters.values())
-        for each in own[1:]:
-            if each.kind in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
-                setting = "tracin_layers" if each.name == "layers" and owner.__name__ == "TracIn" else each.name
-                found.setdefault(each.name, (setting, None if each.default is each.empty else each.default))
-        if all(each.kind != Parameter.VAR_KEYWORD for each in own):
+        found = {each.name: None if each.default is each.empty else each.default for each in own[1:]} | found
+        if all(each.kind != each.VAR_KEYWORD for each in own):
             break
-    takes = as_list(getattr(kind, "takes", found), "takes", str, empty=True)
-    return {name: found.get(name, (name, None)) for name in takes}
+    return {name: found.get(name) for name in as_list(getattr(_kind(entry), "takes", found), "takes", str, empty=True)}

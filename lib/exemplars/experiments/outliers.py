@@ -9,7 +9,6 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.errors import check_number
 from exemplars.experiments.faithfulness import at_largest_n
-from exemplars.experiments.scoring import tidy
 from exemplars.experiments.study import Study
 from exemplars.metrics.explanations import is_outlier
 
@@ -53,8 +52,8 @@ def flipped_shown(study: Study, shares: Sequence[float]) -> pd.DataFrame:
         noisy = with_wrong_labels(study, share)
         flipped = noisy.y_train != study.y_train
         for name in noisy.explainers:
-            row = name, n, "flipped_share", metrics.mean_estimate(flipped[noisy.top(name, n).indices].mean(1))
-            tables.append(tidy([row], study.data.name, study.settings.seed).assign(percent=100 * share))
+            shown = metrics.mean_estimate(flipped[noisy.top(name, n).indices].mean(1))
+            tables.append(study.tidy([(name, n, "flipped_share", shown)]).assign(percent=100 * share))
     return pd.concat(tables, ignore_index=True)
 
 

@@ -5,14 +5,13 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from exemplars import paths, plugins
-from exemplars.errors import InputError, check_choice
+from exemplars.errors import InputError, as_number, check_choice
 from exemplars.support import files
 
 NOTE = "The prose describes the default run, and this run changes"
@@ -37,15 +36,11 @@ class Parameter(NamedTuple):
         """What a value means for this parameter, where a command line or YAML may have given it the wrong type."""
         if type(self.default) is str or (self.annotation in _TEXT and value != "None"):
             return str(value) if isinstance(value, int | float) else value
-        if not isinstance(value, str):
-            return value
-        with suppress(ValueError, SyntaxError, TypeError):
-            found = ast.literal_eval(value)
-            return list(found) if isinstance(found, tuple | set) else found
-        return _WORDS.get(value.lower(), value)
+        found = as_number(_WORDS.get(value.lower(), value)) if isinstance(value, str) else value
+        return list(found) if isinstance(found, tuple | set) else found
 
 
-def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: str = "", **further: Any) -> Any:
+def begin(variables: dict[str, Any], settings: bool = True, notebook: str = "", **further: Any) -> Any:
     """Check a notebook's parameters and return its `Settings`. Call it with `globals()`, after the parameters cell.
 
     With `settings=False` it returns None, and takes no setting that the notebook does not list. `notebook` is the
@@ -73,8 +68,10 @@ def begin(variables: MutableMapping[str, Any], settings: bool = True, notebook: 
     if settings:
         from exemplars.experiments.settings import Settings
 
-        picked = Settings.pick(variables)
-        usual = Settings.pick({name: value for name, value in defaults.items() if not isinstance(value, _Code)})
+        picked, usual = (
+            Settings().but(**{k: v for k, v in each.items() if k in as_settings and not isinstance(v, _Code)})
+            for each in (values, defaults)
+        )
         values, defaults = values | picked.flat(), defaults | usual.flat()  # tidied: "[2,5]" is no change from [2, 5]
     changed = [name for name in values if name in variables and not _same(values[name], defaults[name])]
     if changed and (listed or published):
@@ -135,7 +132,7 @@ def _open_run(notebook: str, values: dict[str, Any], given: dict[str, Any], chan
     print(f"Figures and tables are saved in {paths.figures_link()}/")
 
 
-def _cells(history: Sequence[str], published: dict[str, Any]) -> tuple[dict[str, Parameter], dict[str, Parameter]]:
+def _cells(history: list[str], published: dict[str, Any]) -> tuple[dict[str, Parameter], dict[str, Parameter]]:
     """The parameters cell and what papermill injected after it, from the code that has been run."""
     for before, cell in pairwise(history):
         if cell.startswith("# Parameters\n") and (listed := assigned(before)):

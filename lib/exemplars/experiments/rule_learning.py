@@ -7,7 +7,6 @@ from scipy.special import expit, log_expit
 from exemplars.datasets import RULES
 from exemplars.datasets.rules import SPAM, before_rule
 from exemplars.experiments.evidence import evidence
-from exemplars.experiments.scoring import tidy
 from exemplars.experiments.settings import Settings
 from exemplars.experiments.study import Study
 from exemplars.metrics import difference_estimate, mean_estimate
@@ -66,7 +65,7 @@ def correctness_table(study: Study, select: str | None = None) -> pd.DataFrame:
         "ll_contrast": difference_estimate(size[meets], size[~meets]),
         "ps_contrast": difference_estimate(shift[meets] > 0, shift[~meets] > 0),
     }
-    of_model = tidy([("model", 0, *entry) for entry in model.items()], study.data.name, study.settings.seed)
+    of_model = study.tidy(("model", 0, *entry) for entry in model.items())
     table = pd.concat([study.table(select), of_model, evidence(study, select)], ignore_index=True)
     return table.assign(rule_learned=model["rule_accuracy"].value >= LEARNED)
 

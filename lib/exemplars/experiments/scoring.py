@@ -54,7 +54,7 @@ def evaluate(
         said = Explanations(*top, metrics.cosine(vectors, train_vectors, top.indices), *model)
         rows += measure(name, said, sizes, METRICS)
         if rule is not None:
-            rows += measure_rule(name, said.of(meets), None if meets.all() else said.of(~meets), sizes, train_meets)
+            rows += measure_rule(name, said.part(meets), None if meets.all() else said.part(~meets), sizes, train_meets)
     return headline(tidy(rows, dataset, seed))
 
 

@@ -1,6 +1,5 @@
 """Everything that a notebook's parameters can change about an experiment."""
 
-from collections.abc import Mapping
 from dataclasses import InitVar, dataclass, field, fields, replace
 from typing import Any, Self
 
@@ -21,8 +20,8 @@ from exemplars.support.devices import check_device
 _SMALL = {"explananda": 40, "retrained": 10, "subsets": 100}
 _LEAST = {"seed": 0, "hidden": 0, "explananda": 2, "retrained": 1, "subsets": 2, "layer": -99}
 _RANGES = {"breakers": (0, 0.5), "fraction": (0.01, 0.99), "dial": (0, 100), "rule_weight": (0.01, 1000)}
-_OPTIONAL = {"l2": (1e-12, 1e12), "lr": (1e-9, 10), "min_relevance": (0, 1), "max_overlap": (1e-6, 1)}
-_OPTIONAL |= {"damping": (1e-12, 1e12)}
+_RANGES |= {"l2": (1e-12, 1e12), "damping": (1e-12, 1e12), "lr": (1e-9, 10)}
+_RANGES |= {"min_relevance": (0, 1), "max_overlap": (1e-6, 1)}
 _CHOICES = {"select": SELECTIONS, "variant": VARIANTS, "rule2": LABELS, "backend": BACKENDS}
 _CHOICES |= {"training": TRAININGS, "tracin_layers": ("last", "all"), "divisor": (*DIVISORS, "by_kind")}
 _UNSET: Any = None  # the protocol decides
@@ -67,25 +66,20 @@ class Settings:
     damping: float | None = _UNSET
     divisor: str = _UNSET
     explainer_options: Any = field(default=None, hash=False)  # those that explainers declare in `takes`, by name
-    filled: InitVar[Mapping[str, Any]] = _UNSET  # what was left unset, so that a copy can change protocol
+    filled: InitVar[dict] = _UNSET  # what was left unset, so that a copy can change protocol
 
-    def __post_init__(self, filled: Mapping[str, Any] | None) -> None:
+    def __post_init__(self, filled: dict | None) -> None:
         plugins.ensure()
         unset = {name for name, value in vars(self).items() if value is None or value is (filled or {}).get(name)}
         usual = PROTOCOLS[check_choice(self.protocol, PROTOCOLS, "protocol")]
         usual = usual | {"explainers": (*usual["explainers"], *plugins.added(EXPLAINERS))}
         s = vars(self) | {name: value for name, value in usual.items() if name in unset}
-        s |= {name: as_number(s[name]) for name in (*_LEAST, *_RANGES, *_OPTIONAL)}
         s["sizes"] = tuple(sorted({check_count(n, "Each of sizes") for n in as_list(s["sizes"], "sizes")}))
         names = as_list(s["explainers"], "explainers", str)
         s["explainers"] = tuple(dict.fromkeys(check_choice(name, EXPLAINERS, "explainer") for name in names))
-        s |= {name: check_count(s[name], name, least) for name, least in _LEAST.items()}
-        s |= {name: check_number(s[name], name, *limits) for name, limits in _RANGES.items()}
-        s |= {name: check_number(s[name], name, *limits) for name, limits in _OPTIONAL.items() if s[name] is not None}
-        s |= {name: check_choice(s[name], choices, name) for name, choices in _CHOICES.items() if s[name] is not None}
-        for name in ("small", "recompute_embeddings", "all_layers"):
-            if s[name] not in (True, False):
-                raise InputError(f"{name} must be True or False, not {s[name]!r}.")
+        for name in _DEFAULTS:
+            if s[name] is not None or _DEFAULTS[name] is not None:
+                s[name] = _checked(name, s[name])
         if "damping" in unset and s["damping"]:
             s["damping"] = lissa_damping(s["l2"])
         s["device"] = str(check_device(self.device))
@@ -94,11 +88,6 @@ class Settings:
             check_choice(name, _own_options(), "option of an explainer")
         s |= {name: min(s[name], most) for name, most in _SMALL.items() if self.small}
         vars(self).update(s, filled={name: s[name] for name in usual if name in unset})
-
-    @classmethod
-    def pick(cls, variables: Mapping[str, Any]) -> Self:
-        """The settings among these variables."""
-        return cls().but(**{name: variables[name] for name in parameters() if name in variables})
 
     def but(self, **changes: Any) -> Self:
         """A copy with some settings changed. A change of protocol changes all that was left to the protocol."""
@@ -134,6 +123,16 @@ def parameters() -> dict[str, Any]:
     """All that `-p` can set, with the defaults: the settings, and the options that explainers declare."""
     plugins.ensure()
     return _DEFAULTS | _own_options()
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name in _LEAST:
+        return check_count(as_number(value), name, _LEAST[name])
+    if name in _RANGES:
+        return check_number(as_number(value), name, *_RANGES[name])
+    if name in ("small", "recompute_embeddings", "all_layers") and value not in (True, False):
+        raise InputError(f"{name} must be True or False, not {value!r}.")
+    return check_choice(value, _CHOICES[name], name) if name in _CHOICES else value
 
 
 def _own_options() -> dict[str, Any]:

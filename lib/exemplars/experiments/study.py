@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +14,14 @@ from exemplars.errors import InputError, as_list, check_choice
 from exemplars.experiments import options
 from exemplars.experiments.head import Head
 from exemplars.experiments.own_model import OwnModel
-from exemplars.experiments.scoring import checked_scores, tidy
+from exemplars.experiments.scoring import COLUMNS, checked_scores, tidy
 from exemplars.experiments.settings import Settings
 from exemplars.explainers import EXPLAINERS, Explainer
-from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise, top_n
+from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise
 from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, measure, measure_rule
 from exemplars.models import Trained, objective, random_subsets, retrain
 from exemplars.support.arrays import as_array
-from exemplars.support.cache import Arrays, cached_arrays, cached_table, digest
+from exemplars.support.cache import Arrays, cached, digest
 
 _HELD_OUT_SUBSETS, _KEPT = 200, 20
 _NO_EFFECT = {"explainers", "n_jobs", "scheduler"}  # the only settings that a cache key leaves out
@@ -42,6 +42,8 @@ class Study:
         self._model = model = data if isinstance(data, Head | OwnModel) else Head(data, settings)
         self.data, self.features, self.l2 = model.data, model.features, model.l2
         self.convex = model.convex  # retraining has one right answer
+        self.inputs = model.inputs  # what the model takes for the rows at some positions of the data set
+        self._names, self._classes = self.data.origins[self.data.train], np.array(self.data.classes, dtype=object)
         self.y_train = self.data.labels[self.data.train]
         check_size(max(settings.sizes), len(self.y_train))
         defaults = vars(settings)["filled"].get("explainers", ()) if isinstance(model, OwnModel) else ()
@@ -49,7 +51,6 @@ class Study:
         self.explainers = [name for name in settings.explainers if name not in self._left_out]
         self._pool, self.on_rule = self.data.test, False  # the rows that the explananda are drawn from
         self.rows = self._pool[self._sample(len(self._pool), settings.explananda)]  # positions in the data set
-        self._control: Study | None = None  # of the test rows that do not meet the rule
         self._added: dict[str, np.ndarray] = {}
         self._live: dict[tuple, Explainer] = {}
         self._memory: dict[tuple, Any] = {}  # results, which the studies that `explaining` makes share
@@ -87,7 +88,6 @@ class Study:
             raise InputError(f"No test row of {self.data.name} meets a rule, so correctness cannot be measured.")
         other = self.explaining(test[meets[test]], self.settings.explananda)
         other.on_rule = True
-        other._control = self.explaining(test[~meets[test]], self.settings.explananda) if (~meets[test]).any() else None
         return other
 
     def varied(self, data: Dataset | None = None, **changes: Any) -> "Study":
@@ -143,10 +143,6 @@ class Study:
             notes.append(f"Explaining {len(self.rows):,} of {len(self._pool):,} test rows; `explananda` sets how many.")
         return notes
 
-    def inputs(self, rows: Any) -> Any:
-        """What the model takes for the rows at these positions of the data set."""
-        return self._model.inputs(rows)
-
     def sample(self, most: int) -> np.ndarray:
         """The positions, among the explananda, of a seeded sample of them."""
         return self._sample(len(self.rows), most)
@@ -168,14 +164,10 @@ class Study:
         """An explainer's N examples for each explanandum. The defaults come from the settings."""
         n, select = self.settings.middle_size if n is None else n, select or self.settings.select
         check_size(n, len(self.y_train))
-        if n <= self._kept and select in SELECTIONS:
-            summary = self._summary(name)
-            top = NamedTop(*(summary[f"{select} {part}"][:, :n].copy() for part in TopN._fields))
-        elif name in self._added:
-            top = NamedTop(*top_n(self._added[name], n, select))
-        else:
-            top = NamedTop(*self.explainer(name).top(self.x, n, select))
-        top.names = self.data.origins[self.data.train[top.indices]]
+        check_choice(select, SELECTIONS, "way to select examples")
+        summary = self._summary(name, n)
+        top = NamedTop(*(summary[f"{select} {part}"][:, :n].copy() for part in TopN._fields))
+        top.names = self._names[top.indices]
         return top
 
     def explained(self, name: str, n: int | None = None, select: str | None = None) -> Explanations:
@@ -196,21 +188,20 @@ class Study:
         `remove` lists rows, and `relabel` maps rows to labels, all named as `explanations` names them. Both margins
         are those of the class predicted before. The features, and so a table's encoding, are held fixed.
         """
-        trained, classes = self.trained, np.array(self.data.classes, dtype=object)
+        trained, classes, names = self.trained, self._classes, np.array(list(map(str, self._names)))
         if len(trained.classes) < len(classes):  # a head knows only the classes that it was trained on
             classes = classes[trained.classes]
-        names = np.array(list(map(str, self.data.origins[self.data.train])))
-        keep, labels = np.ones(len(names), dtype=bool), as_array(trained.y).copy()
+        keep, labels = np.ones(len(names), dtype=bool), None
         for name in [remove] if np.isscalar(remove) else remove:
             keep[_position(name, names)] = False
-        for name, label in () if relabel is None else relabel.items():
-            labels[_position(name, names)] = list(classes).index(check_choice(str(label), classes, "label"))
+        if relabel is not None:
+            labels = as_array(trained.y).copy()
+            for name, label in relabel.items():
+                labels[_position(name, names)] = list(classes).index(check_choice(str(label), classes, "label"))
         if not keep.any():
             raise InputError("That would remove every training row.")
         predicted = trained.predicted(trained.inputs(self.x))
-        after = retrain(trained, keep[None], tolerance=1e-7, **({"labels": labels} if relabel else {})).logits(self.x)[
-            0
-        ]
+        (after,) = retrain(trained, keep[None], labels=labels, tolerance=1e-7).logits(self.x)
         columns = {
             "explanandum": self.data.origins[self.rows],
             "predicted": classes[as_array(predicted)],
@@ -227,35 +218,59 @@ class Study:
     def table(self, select: str | None = None) -> pd.DataFrame:
         """The metrics and the diagnostics, for every explainer and size, with intervals."""
         select, sizes = select or self.settings.select, self.settings.sizes
-        said = partial(self.explained, n=max(sizes), select=select)
+
+        def said(name: str, study: Study = self) -> Explanations:
+            return study.explained(name, max(sizes), select)
 
         def ours(name: str) -> Iterable[Row]:
             if not self.on_rule:
                 return measure(name, said(name), sizes, OURS)
-            control = (
-                self._control.explained(name, max(sizes), select) if self._control and name in EXPLAINERS else None
-            )
-            return measure_rule(name, said(name), control, sizes, np.asarray(self.data.meets_rule)[self.data.train])
+            meets, control = np.asarray(self.data.meets_rule), None
+            others = self.data.test[~meets[self.data.test]]
+            if len(others) and name in EXPLAINERS:
+                control = said(name, self.explaining(others, self.settings.explananda))
+            return measure_rule(name, said(name), control, sizes, meets[self.data.train])
 
-        table = self.per_explainer("metrics", (select,), ours)
-        theirs = {name: function for name, function in METRICS.items() if function is not OURS.get(name)}
-        table = table[~table["metric"].isin(theirs)].reset_index(drop=True)  # theirs may replace one of ours
-        rows = [row for name in self.explainers if theirs for row in measure(name, said(name), sizes, theirs)]
-        return pd.concat([table, tidy(rows, self.data.name, self.settings.seed)], ignore_index=True) if rows else table
+        tables = [self.per_explainer("metrics", (select,), ours)]
+        if theirs := {name: function for name, function in METRICS.items() if function is not OURS.get(name)}:
+            tables += [self.tidy(measure(name, said(name), sizes, theirs)) for name in self.explainers]
+        return pd.concat(tables).drop_duplicates(COLUMNS[:5], keep="last", ignore_index=True)  # theirs replace ours
+
+    def tidy(self, rows: Iterable[Row]) -> pd.DataFrame:
+        """Rows as a table with the columns of every result file."""
+        return tidy(rows, self.data.name, self.settings.seed)
 
     def per_explainer(self, what: str, key: tuple, rows: Callable[[str], Iterable[Row]]) -> pd.DataFrame:
         """A tidy table of `rows(name)` for every explainer, cached. `what` and `key` stand for the code of `rows`."""
 
-        def compute(name: str) -> pd.DataFrame:
-            return tidy(rows(name), self.data.name, self.settings.seed)
+        def table(name: str) -> pd.DataFrame:
+            return self.arrays(what, key, lambda: self.tidy(rows(name)), name)
 
-        key = (key, self._context())
-        tables = [self._cached(cached_table, what, key, partial(compute, name), name) for name in self.explainers]
-        return pd.concat(tables, ignore_index=True)
+        return pd.concat(map(table, self.explainers), ignore_index=True)
 
-    def arrays(self, what: str, key: tuple, compute: Callable[[], Arrays], explainer: str | None = None) -> Arrays:
-        """The result of `compute`, cached like `per_explainer`'s. Name the `explainer` that it uses, if any."""
-        return self._cached(cached_arrays, what, (key, self._context()), compute, explainer)
+    def arrays(self, what: str, key: tuple, compute: Callable, explainer: str | None = None) -> Any:
+        """The named arrays or the table that `compute` gives, cached under all that it might read of this study.
+
+        `what` and `key` stand for its code. Name the `explainer` that it uses, if any.
+        """
+        data = self.data.name, self.data.test, self.data.meets_rule, self.data.shuffled, self.on_rule
+        return self.shared(what, (key, _relevant(self.settings.flat()), data), compute, explainer)
+
+    def shared(self, what: str, key: tuple, compute: Callable, explainer: str | None = None) -> Any:
+        """Like `arrays`, for slow work that studies with other settings can share.
+
+        `key` must hold all that it depends on but the model, the explananda, and the explainer with its options. The
+        result is kept in memory, and on disk too if both the model and the explainer have a version.
+        """
+        kind, version, given = None, None if explainer else "ours", {}
+        if explainer and explainer not in self._added:
+            kind, given = EXPLAINERS[explainer], self.options(explainer)
+            version = options.version(kind)
+        known = digest(what, key, self.rows, explainer, version, _relevant(given))
+        if (slot := (explainer, kind, known)) not in self._memory:
+            model = self._model.key
+            self._memory[slot] = cached(what, (model, known) if version and model else None, compute)
+        return self._memory[slot]
 
     def held_out_subsets(self) -> np.ndarray:
         """Random subsets of the training rows that no explainer has seen."""
@@ -272,14 +287,13 @@ class Study:
         return np.arange(count)[:most] if self.data.shuffled else np.sort(rng.permutation(count)[:most])
 
     def _listing(self, name: str, said: Explanations) -> pd.DataFrame:
-        data, n, shown = self.data, said.indices.shape[1], said.indices.ravel()
-        classes = np.array(data.classes, dtype=object)
+        data, classes, n, shown = self.data, self._classes, said.indices.shape[1], said.indices.ravel()
         columns = {
             "explainer": name,
             "explanandum": data.origins[self.rows].repeat(n),
             "predicted": classes[said.predicted].repeat(n),
             "rank": np.tile(np.arange(1, n + 1), len(self.rows)),
-            "example": data.origins[data.train[shown]],
+            "example": self._names[shown],
             "label": classes[said.labels[shown]],
             "score": said.scores.ravel(),
             "similarity": said.similarity.ravel(),
@@ -290,31 +304,16 @@ class Study:
             columns |= {"text": data.items[data.train[shown]], "explanandum_text": data.items[self.rows].repeat(n)}
         return pd.DataFrame(columns).infer_objects()
 
-    @property
-    def _kept(self) -> int:
-        return min(max(*self.settings.sizes, _KEPT), len(self.y_train))
+    def _summary(self, name: str, n: int = 0) -> Arrays:
+        """What is kept of an explainer's scores, which has at least its top N."""
+        s = self.settings
+        kept = min(max(n, *s.sizes, _KEPT), len(self.y_train))
 
-    def _summary(self, name: str) -> Arrays:
         def compute() -> Arrays:
             scores = [self._added[name]] if name in self._added else self.explainer(name).score_blocks(self.x)
-            return summarise(scores, self._kept, self.held_out_subsets())
+            return summarise(scores, kept, self.held_out_subsets())
 
-        s = self.settings  # Scores are slow, so their key has only the settings that are used here.
-        return self._cached(cached_arrays, "scores", (self._kept, s.seed, s.subsets, s.fraction), compute, name)
-
-    def _context(self) -> tuple:
-        """All that code which is given this study might read, beside its model and its explananda."""
-        return _relevant(self.settings.flat()), self.data.name, self.data.test, self.data.meets_rule, self.on_rule
-
-    def _cached(self, cache: Callable, what: str, key: tuple, compute: Callable, name: str | None) -> Any:
-        """A result, kept in memory. It goes on disk too if both the model and the explainer `name` have a version."""
-        kind, version, given = None, None if name else "ours", {}
-        if name and name not in self._added:
-            kind, version, given = EXPLAINERS[name], options.version(EXPLAINERS[name]), self.options(name)
-        known = digest(what, key, self.rows, name, version, _relevant(given))
-        if (slot := (name, kind, known)) not in self._memory:
-            self._memory[slot] = cache(what, (self._model.key, known) if version and self._model.key else None, compute)
-        return self._memory[slot]
+        return self.shared("scores", (kept, s.seed, s.subsets, s.fraction), compute, name)
 
 
 def _relevant(values: dict[str, Any]) -> dict[str, Any]:

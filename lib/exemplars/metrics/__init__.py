@@ -67,9 +67,8 @@ def cosine(explananda: Any, train: Any, indices: Any = None) -> np.ndarray:
     a, b = _unit(explananda), as_array(train)
     if indices is None:
         return (a @ _unit(b).T).clip(0, 1)
-    return np.transpose([np.einsum("ij,ij->i", a, _unit(b[column])) for column in _checked(indices, len(b)).T]).clip(
-        0, 1
-    )
+    by_place = [np.einsum("ij,ij->i", a, _unit(b[column])) for column in _checked(indices, len(b)).T]
+    return np.transpose(by_place).clip(0, 1)
 
 
 def rank_correlations(predicted: Any, actual: Any) -> np.ndarray:

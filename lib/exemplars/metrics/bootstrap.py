@@ -30,15 +30,13 @@ def around(value: float, resampled: np.ndarray) -> Estimate:
 
 def mean_estimate(values: Any, seed: int = 0) -> Estimate:
     """The mean of one value per explanandum, with a percentile interval."""
-    each = as_array(values).astype(float)
-    return around(each.mean(), _resamples(len(each), seed) @ each / len(each))
+    return around(*_means(values, seed))
 
 
 def difference_estimate(values: Any, others: Any, seed: int = 0) -> Estimate:
     """The mean over some explananda less the mean over others. Each group is resampled by itself."""
-    a, b = (as_array(group).astype(float) for group in (values, others))
-    gaps = _resamples(len(a), seed) @ a / len(a) - _resamples(len(b), seed + 1) @ b / len(b)
-    return around(round(a.mean() - b.mean(), 12) + 0, gaps.round(12) + 0)  # equal means differ by zero, not by rounding
+    (a, of_a), (b, of_b) = _means(values, seed), _means(others, seed + 1)
+    return around(round(a - b, 12) + 0, (of_a - of_b).round(12) + 0)  # equal means differ by zero, not by rounding
 
 
 def overlaps(rows: np.ndarray, seed: int) -> np.ndarray:
@@ -55,6 +53,11 @@ def overlaps(rows: np.ndarray, seed: int) -> np.ndarray:
 def examples_used(rows: np.ndarray, seed: int) -> np.ndarray:
     """The number of distinct examples in each resample."""
     return np.count_nonzero(_incidence(rows).T @ _resamples(len(rows), seed).T, axis=0)
+
+
+def _means(values: Any, seed: int) -> tuple[float, np.ndarray]:
+    each = as_array(values).astype(float)
+    return each.mean(), _resamples(len(each), seed) @ each / len(each)
 
 
 def _incidence(rows: np.ndarray) -> sparse.csr_array:

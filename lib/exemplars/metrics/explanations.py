@@ -1,6 +1,6 @@
 """What an explainer said about some explananda, and the one path from that to the metrics."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -36,14 +36,10 @@ class Explanations:
         """The share of the explanations that each training example appears in."""
         return metrics.popularity(self.indices, len(self.labels))
 
-    def first(self, n: int) -> Self:
-        """The explanations of a smaller size."""
-        return replace(self, **{name: getattr(self, name)[:, :n] for name in ("indices", "scores", "similarity")})
-
-    def of(self, rows: Any) -> Self:
-        """The explanations of some of the explananda, given by position or by a true/false value for each."""
-        names = ("indices", "scores", "similarity", "predicted")
-        return replace(self, **{name: getattr(self, name)[np.atleast_1d(rows)] for name in names})
+    def part(self, rows: Any, n: int | None = None) -> Self:
+        """The first N examples of some of the explananda, which a slice or a true/false value for each gives."""
+        shown = {name: getattr(self, name)[rows, :n] for name in ("indices", "scores", "similarity")}
+        return replace(self, predicted=self.predicted[rows], **shown)
 
 
 def _relevance(said: Explanations) -> Estimate:
@@ -56,7 +52,7 @@ def _correctness(indices: np.ndarray, meets: np.ndarray) -> Estimate:
 
 
 Metric = Callable[[Explanations], Any]  # gives a value for each explanandum, one number, or an Estimate
-OURS: Mapping[str, Metric] = {
+OURS: dict[str, Metric] = {
     "relevance": _relevance,
     "active_domain": lambda e: metrics.active_domain_estimate(e.indices, len(e.labels)),
     "active_domain_per_slot": lambda e: metrics.active_domain_estimate(e.indices, len(e.labels), "slot"),
@@ -64,7 +60,7 @@ OURS: Mapping[str, Metric] = {
     "outlier_share": lambda e: e.outliers[e.indices].mean(1),
     "top_popularity": lambda e: (e.indices == e.popularity.argmax()).any(1),
 }
-METRICS: dict[str, Metric] = dict(OURS)  # users add theirs
+METRICS = dict(OURS)  # users add theirs
 
 
 def is_outlier(losses: np.ndarray) -> np.ndarray:
@@ -72,11 +68,11 @@ def is_outlier(losses: np.ndarray) -> np.ndarray:
     return losses > np.quantile(losses, 1 - OUTLIER_SHARE)
 
 
-def measure(name: str, said: Explanations, sizes: Sequence[int], chosen: Mapping[str, Metric]) -> Iterator[Row]:
+def measure(name: str, said: Explanations, sizes: Sequence[int], chosen: dict[str, Metric]) -> Iterator[Row]:
     """Each chosen metric of one explainer at each size."""
     for metric, function in chosen.items():
         for n in sizes:
-            yield name, n, metric, _as_estimate(function(said.first(n)), len(said.indices), metric)
+            yield name, n, metric, _as_estimate(function(said.part(slice(None), n)), len(said.indices), metric)
 
 
 def measure_rule(

@@ -1,6 +1,6 @@
 """The disk cache that notebooks share.
 
-An entry is an .npz or Parquet file followed by its checksum. Neither format runs code when read. It is named by a hash
+An entry is an .npz or Parquet file's content and a checksum. Neither format runs code when read. It is named by a hash
 of its key, of the library's files and of the versions of the numerical packages. A cache that cannot be used slows the
 work down, and never stops it.
 
@@ -14,57 +14,60 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import is_dataclass
 from functools import cache
 from importlib.metadata import distributions
 from io import BytesIO
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from exemplars.errors import InputError
+from exemplars.errors import InputError, as_number, check_number
 from exemplars.paths import cache_dir
 from exemplars.support.arrays import as_array
 from exemplars.support.code_hash import AT_IMPORT, code_hash
 
-T = TypeVar("T")
 Arrays = dict[str, np.ndarray]
 LIMIT_VARIABLE = "EXEMPLARS_CACHE_GB"
 _PACKAGES = (
     "captum cleanlab kronfluence numpy pandas pillow scikit-learn scipy timm tokenizers torch torchvision transformers"
 )
-_ENTRY = re.compile(r".*-[0-9a-f]{32}\.(npz|parquet|partial)")
+_ENTRY = re.compile(r".*-[0-9a-f]{32}\.(entry|partial|npz|parquet)")  # 0.1 wrote the last two
 _CHECKSUM_BYTES = 32
 _room: dict[tuple[Path, int], int] = {}  # the bytes that this process has freed and not yet filled
 
 
-def cached_arrays(name: str, key: tuple | None, compute: Callable[[], Arrays]) -> Arrays:
-    """Named arrays from the cache, computed and stored if absent. `key` holds all that they depend on."""
-    return _cached(name, "npz", key, compute, _read_arrays, _write_arrays)
-
-
-def cached_table(name: str, key: tuple | None, compute: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-    """The same for a table."""
-    return _cached(name, "parquet", key, compute, pd.read_parquet, pd.DataFrame.to_parquet)
+def cached(name: str, key: tuple | None, compute: Callable[[], Arrays | pd.DataFrame]) -> Any:
+    """Named arrays or a table from the cache, computed and stored if absent. `key` holds all that they depend on."""
+    if key is None or _edited():
+        return compute()
+    stem = re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:80]
+    path = cache_dir() / "results" / f"{stem}-{digest(name, key, AT_IMPORT, _versions())}.entry"
+    with ExitStack() as stack:
+        # A second run that needs this entry waits for it. The system frees the lock if its holder dies.
+        with suppress(OSError, NotImplementedError):  # a disk without locks can still be read and written
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        if not (content := _load(path)):
+            _store(path, content := _packed(compute()))
+    file = BytesIO(content)  # read on a cold run too, so that it sees the very value that a warm one does
+    return pd.read_parquet(file) if content.startswith(b"PAR1") else dict(np.load(file, allow_pickle=False))
 
 
 def digest(*parts: Any) -> str:
-    """A hash of plain values, arrays, tables and dataclasses, by content. Every cache key is made here."""
+    """A hash of plain values, arrays and tables, by content. Every cache key is made here."""
     state = hashlib.sha256()
     for part in parts:
-        if is_dataclass(part):
-            part = vars(part)
         if isinstance(part, pd.DataFrame | pd.Series):
             part = (repr(pd.DataFrame(part).dtypes.to_dict()), pd.util.hash_pandas_object(part).to_numpy())
         if hasattr(part, "__array__"):
             part = as_array(part)
             content = repr(part.tolist()) if part.dtype == object else hashlib.sha256(part.tobytes()).hexdigest()
             part = (part.dtype.str, part.shape, content)
-        if isinstance(part, dict | set | frozenset):
-            part = sorted(map(digest, part.items() if isinstance(part, dict) else part))
+        if isinstance(part, dict):
+            part = sorted(map(digest, part.items()))
         if isinstance(part, tuple | list):
             part = [digest(*part)]
         elif not isinstance(part, None | int | float | str | bytes | range | PurePath):
@@ -75,11 +78,8 @@ def digest(*parts: Any) -> str:
 
 def limit() -> int:
     """The most bytes that the entries may take together."""
-    text = os.environ.get(LIMIT_VARIABLE) or "5"
-    with suppress(ValueError, OverflowError):
-        if float(text) >= 0:
-            return int(float(text) * 1e9)
-    raise InputError(f"{LIMIT_VARIABLE} must be a number of gigabytes, such as 5, not {text!r}.")
+    gigabytes = as_number(os.environ.get(LIMIT_VARIABLE) or 5)
+    return int(1e9 * check_number(gigabytes, f"{LIMIT_VARIABLE}, in gigabytes,", 0))
 
 
 def entries() -> dict[Path, int]:
@@ -102,24 +102,6 @@ def shrink(most: int) -> None:
                 path.with_suffix(".lock").unlink()
 
 
-def _cached(name: str, suffix: str, key: tuple | None, compute: Callable[[], T], read: Callable, write: Callable) -> T:
-    if key is None or _edited():
-        return compute()
-    stem, most = re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:80], limit()
-    path = cache_dir() / "results" / f"{stem}-{digest(name, key, AT_IMPORT, _versions())}.{suffix}"
-    with ExitStack() as stack:
-        # A second run that needs this entry waits for it. The system frees the lock if its holder dies.
-        with suppress(OSError, NotImplementedError):  # a disk without locks can still be read and written
-            path.parent.mkdir(parents=True, exist_ok=True)
-            stack.enter_context(FileLock(path.with_suffix(".lock")))
-        if not (content := _load(path)):
-            write(compute(), buffer := BytesIO())
-            content = buffer.getvalue()
-            if len(content) + _CHECKSUM_BYTES <= most and not _edited():
-                _store(path, content, most)
-    return read(BytesIO(content))  # so that a cold run and a warm run see the very same value
-
-
 def _edited() -> bool:
     if edited := code_hash() != AT_IMPORT:
         _say("The library was edited after this Python started, so the cache is not used. Restart it to use the cache.")
@@ -131,21 +113,32 @@ def _versions() -> list[str]:
     return [f"{name} {found.version}" for name in _PACKAGES.split() for found in distributions(name=name)]
 
 
-def _load(path: Path) -> bytes | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    content = stored[:-_CHECKSUM_BYTES]
+def _packed(result: Arrays | pd.DataFrame) -> bytes:
+    if isinstance(result, pd.DataFrame):
+        return result.to_parquet()
+    np.savez(file := BytesIO(), allow_pickle=False, **result)
+    return file.getvalue()
+
+
+def _load(path: Path) -> bytes:
+    """An entry's content, or nothing if it is absent or damaged."""
+    stored = b""
     with suppress(OSError):
+        stored = path.read_bytes()
         os.utime(path)
-    return content if stored[-_CHECKSUM_BYTES:] == _checksum(path, content) else None
+    content = stored[:-_CHECKSUM_BYTES]
+    return content if stored.endswith(_checksum(path, content)) else b""
 
 
-def _store(path: Path, content: bytes, most: int) -> None:
-    partial = path.with_suffix(".partial")
+def _store(path: Path, content: bytes) -> None:
+    partial, size, most = path.with_suffix(".partial"), len(content) + _CHECKSUM_BYTES, limit()
+    if size > most or _edited():
+        return
     try:
-        _make_room(len(content) + _CHECKSUM_BYTES, most)
+        if _room.get(place := (path.parent, most), 0) < size:
+            _room[place] = max(size, most // 100)  # listing the entries is slow, so free more than is needed now
+            shrink(most - _room[place])
+        _room[place] -= size
         partial.write_bytes(content + _checksum(path, content))
         partial.replace(path)
     except OSError as error:
@@ -157,14 +150,6 @@ def _store(path: Path, content: bytes, most: int) -> None:
         )
 
 
-def _make_room(size: int, most: int) -> None:
-    """Listing the entries is slow, so a hundredth of the limit is freed at a time."""
-    if _room.get(key := (cache_dir(), most), 0) < size:
-        _room[key] = max(size, most // 100)
-        shrink(most - _room[key])
-    _room[key] -= size
-
-
 def _checksum(path: Path, content: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + content).digest()
 
@@ -172,11 +157,3 @@ def _checksum(path: Path, content: bytes) -> bytes:
 @cache
 def _say(message: str) -> None:
     print(message, file=sys.stderr)
-
-
-def _read_arrays(file: BinaryIO) -> Arrays:
-    return dict(np.load(file, allow_pickle=False))
-
-
-def _write_arrays(arrays: Arrays, file: BinaryIO) -> None:
-    np.savez(file, allow_pickle=False, **arrays)
