@@ -91,9 +91,9 @@ def test_the_spread_of_the_margin_is_that_between_retrainings(blobs):
     for seeds in ([0] * 99, range(99)):
         seeds = iter(seeds)
         trained = ex.wrap(train(x, y, 0), x, y, retrain=lambda x, y, seeds=seeds: train(x, y, next(seeds)))
-        table = faithfulness(ex.Study.from_model(trained, t, settings=settings), lds=False).set_index("metric")
-        spreads.append(table.loc["margin_spread", "value"])
-    margins = [train(x, y, seed)(torch.tensor(t[:4])).diff().detach().numpy() for seed in range(4, 12)]
+        study = ex.Study.from_model(trained, t, settings=settings)
+        spreads.append(faithfulness(study, lds=False).set_index("metric").loc["margin_spread", "value"])
+    margins = [train(x, y, seed)(torch.tensor(t[study.sample(4)])).diff().detach().numpy() for seed in range(4, 12)]
     assert spreads == pytest.approx([0, np.std(margins, axis=0, ddof=1).mean()], abs=1e-9)
 
 
