@@ -2,11 +2,9 @@ import os
 
 import numpy as np
 import pytest
-import torch
 
-# The tests run side by side, one process to a core.
-os.environ["OMP_NUM_THREADS"] = "1"
-torch.set_num_threads(1)
+# The tests run side by side, one process to a core. torch reads this when it is first imported.
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session", autouse=True)

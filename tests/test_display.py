@@ -34,6 +34,42 @@ def test_users_text_stays_text_in_html_and_labels(text):
     assert [label.get_text().strip().replace(r"\$", "$") for label in curves.legends[0].get_texts()] == ["knn", text]
 
 
+def seeds_of(metric, *values, dataset="d"):
+    rows = {"dataset": dataset, "seed": range(len(values)), "explainer": "if", "metric": metric, "value": values}
+    return pd.concat(pd.DataFrame(rows).assign(n=n) for n in (10, 2))
+
+
+@pytest.mark.parametrize(
+    ("metric", "band"),
+    [
+        ("overlap", (0, 1)),
+        ("flipped_share", (0, 1)),
+        ("lds", (-1, 1)),
+        ("margin_spread", (0, 5.58)),
+        ("mine", (-4.58, 5.58)),
+    ],
+)
+def test_a_band_stays_within_its_metrics_range(metric, band):
+    heights = plots.curves(seeds_of(metric, 0.1, 0.9), metric).axes[0].collections[0].get_paths()[0].vertices[:, 1]
+    assert (heights.min(), heights.max()) == pytest.approx(band, abs=0.01)  # 0.5 ± 12.706 × 0.4 where it is free
+
+
+def test_runs_that_differ_in_more_than_the_seed_are_not_averaged_as_seeds():
+    table = pd.concat([seeds_of("overlap", 0.1, 0.2).assign(l2=0.1), seeds_of("overlap", 0.7, 0.8).assign(l2=1.0)])
+    with pytest.raises(ex.InputError, match="twice for one seed"):
+        plots.curves(table, "overlap")
+    assert plots.curves(table.query("n == 2"), "overlap", x="l2").axes[0].lines[0].get_ydata() == pytest.approx(
+        [0.15, 0.75]
+    )
+
+
+def test_table_1_has_the_papers_order_the_spread_and_the_rules_beside_each_data_set():
+    parts = [seeds_of("correctness", 0.5, dataset="sms-rules"), seeds_of("overlap", 0.1, 0.3), seeds_of("lds", 1)]
+    table = plots.table1(pd.concat([*parts, seeds_of("relevance", 1)]))
+    assert list(table) == [(name, f"N={n}") for name in ("Relevance", "Overlap", "Correctness") for n in (2, 10)]
+    assert table.loc["d", "IF"].tolist()[::2] == ["1.000", "0.200 ± 0.141", "0.500"] and len(table) == 1
+
+
 def test_formulas_stay_text_in_csv_and_numbers_stay_numbers():
     plots.save_table(pd.DataFrame({"=a": ["=1+1", "@x", "-2+3", "plain"], "b": [-1.5, 0, 1, 2]}), "saved")
     with (figures_dir() / "saved.csv").open(newline="") as file:

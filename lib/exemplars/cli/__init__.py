@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from exemplars import plugins
 from exemplars.cli import book, cache, explain, run, sweep
 from exemplars.errors import InputError
 from exemplars.paths import FORMATS_VARIABLE
@@ -28,6 +29,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         if getattr(arguments, flag, False):  # these must reach kernels and workers
             os.environ[variable] = f"{os.environ.get(variable, '')},{flag}"
     try:
+        for path in getattr(arguments, "plugin", ()):  # kernels and workers then load them too
+            plugins.load(path)
         arguments.command(arguments)
     except (InputError, OSError) as error:
         print(f"exemplars: {error}", file=sys.stderr)

@@ -25,13 +25,18 @@ _asking = Lock()
 
 @contextmanager
 def started(variables: dict[str, str], forked: bool) -> Iterator[KernelManager]:
-    """A running kernel with these environment variables. `forked` saves it seconds of imports, on Linux."""
+    """A running kernel with these environment variables.
+
+    `forked` saves it seconds of imports, on Linux. Once those have been paid for, every kernel is forked.
+    """
     kernel = KernelManager(
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # with no installed kernel in sight, it is this Python
         transport_encryption="auto",
         client_class="jupyter_client.AsyncKernelClient",
     )
-    if forked and sys.platform == "linux":  # macOS's own libraries are not safe to fork
+    if (
+        forked or _server.cache_info().currsize
+    ) and sys.platform == "linux":  # macOS's own libraries are not safe to fork
         kernel.provisioner = _Forker(parent=kernel, kernel_spec=kernel.kernel_spec)
     kernel.start_kernel(extra_arguments=_FLAGS, env=os.environ | variables)
     try:

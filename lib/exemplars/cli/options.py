@@ -10,7 +10,6 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
-from exemplars import plugins
 from exemplars.errors import InputError, check_choice
 from exemplars.experiments.parameters import setting_parameters
 
@@ -30,17 +29,10 @@ def add_parameters(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_plugins(arguments: argparse.Namespace) -> None:
-    """Run the files of --plugin here. Kernels and workers then load them too."""
-    for path in arguments.plugin:
-        plugins.load(path)
-
-
 def settings(arguments: argparse.Namespace, **defaults: Any) -> Any:
-    """Load the plugins, and make the Settings that -p gives."""
+    """The Settings that -p gives."""
     from exemplars.experiments.settings import Settings
 
-    load_plugins(arguments)
     known = setting_parameters()
     given = {name: known[check_choice(name, known, "parameter")].typed(text) for name, text in arguments.p}
     return Settings().but(**defaults | given)

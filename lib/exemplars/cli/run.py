@@ -40,7 +40,6 @@ def _run(arguments: argparse.Namespace) -> None:
     from exemplars.cli import runner
 
     jobs = check_count((1 if arguments.notebooks else 2) if arguments.jobs is None else arguments.jobs, "--jobs")
-    options.load_plugins(arguments)
     plan = notebooks.assign(notebooks.find(arguments.notebooks), dict(arguments.p))
     with options.output_folder(arguments.out) as out:
         html = arguments.html or files.is_ours(out / "html/index.html")

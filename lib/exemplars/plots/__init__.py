@@ -11,8 +11,8 @@ from exemplars.plots.distributions import (
 from exemplars.plots.frontier import frontier
 from exemplars.plots.galleries import explanations, gallery, most_popular, training_cards
 from exemplars.plots.output import save_figure, save_table, show
-from exemplars.plots.results import bars, beside_paper, by_choice, curves, table1
-from exemplars.plots.tables import folded, say, text_table, wide
+from exemplars.plots.results import bars, beside_paper, by_choice, curves
+from exemplars.plots.tables import folded, say, table1, text_table, wide
 
 __all__ = [
     "agreement",

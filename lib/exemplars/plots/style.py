@@ -1,12 +1,13 @@
 """What every figure shares: colours, names and the frame."""
 
 import textwrap
+from collections.abc import Iterator, Mapping
+from itertools import cycle
+from math import ceil
 from typing import Any
 
 from matplotlib import rcParams
 from matplotlib.figure import Figure
-
-from exemplars import plugins
 
 rcParams["pdf.fonttype"] = 42  # TrueType, also where a user calls savefig: many venues refuse the default, Type 3
 
@@ -27,8 +28,7 @@ _LOOKS = {
     "tracin_p": ("#AA0088", ">"),
     "shortlist": ("#000000", "*"),
 }
-_SPARE_COLOURS, _SPARE_MARKERS = ("#8866EE", "#EE0044", "#442244", "#BBBB00"), "ph8"
-_outsiders: dict[str, int] = {}
+_spare_looks = zip(cycle(["#8866EE", "#EE0044", "#442244", "#BBBB00"]), cycle("ph8"))
 TITLES = {
     "if": "IF",
     "dm": "DM",
@@ -69,15 +69,13 @@ def look(explainer: str) -> dict[str, Any]:
 
 
 def _look(name: str) -> tuple[str, str]:
-    """Outside explainers take the spare looks in turn: those of plugins first, and then as they are met."""
-    if name in _LOOKS:
-        return _LOOKS[name]
-    from exemplars.explainers import EXPLAINERS  # only here, as it imports torch
+    """Outside explainers take the spare looks in turn: the registered ones first, and then as they are met."""
+    if name not in _LOOKS:
+        from exemplars.explainers import EXPLAINERS  # only here, as it imports torch
 
-    for outsider in (*plugins.added(EXPLAINERS), name):
-        _outsiders.setdefault(outsider, len(_outsiders))
-    turn = _outsiders[name]
-    return _SPARE_COLOURS[turn % len(_SPARE_COLOURS)], _SPARE_MARKERS[turn % len(_SPARE_MARKERS)]
+        for outsider in (*EXPLAINERS, name):
+            _LOOKS[outsider] = _LOOKS.get(outsider) or next(_spare_looks)
+    return _LOOKS[name]
 
 
 def label(column: str) -> str:
@@ -110,10 +108,35 @@ def panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.2, 3.
     return figure, axes
 
 
-def with_legend(figure: Figure, title: str | None = None) -> Figure:
+def grid(count: int, across: int, size: tuple[float, float], share: bool = False) -> Figure:
+    """A figure of `count` panels, in even rows of at most `across`."""
+    rows = ceil(count / across)
+    figure, axes = panels(rows, ceil(count / rows), size, sharex=share, sharey=share)
+    for ax in axes.flat[count:]:
+        ax.remove()
+    return figure
+
+
+def panel_each(
+    parts: Mapping, xlabel: str, ylabel: str, size: tuple[float, float], share: bool = True
+) -> tuple[Figure, Iterator]:
+    """A figure with a titled panel for each entry, and each panel with its entry's name and value."""
+    figure = grid(len(parts), 4, size, share)
+    for ax, name in zip(figure.axes, parts, strict=True):
+        ax.set_title(title(name))
+        ax.tick_params(labelbottom=True)
+    figure.supxlabel(xlabel, fontsize="medium")
+    figure.supylabel(ylabel, fontsize="medium")
+    return figure, zip(figure.axes, parts, parts.values(), strict=True)
+
+
+def diagonal(ax: Any, through: float = 0) -> None:
+    """The line on which x and y are equal. The point that it goes `through` is kept in view."""
+    ax.axline((through, through), slope=1, color=GREY, linestyle=":")
+
+
+def with_legend(figure: Figure) -> Figure:
     """The figure, with one legend at its right for all that its panels label."""
     entries = {text: line for ax in figure.axes for line, text in zip(*ax.get_legend_handles_labels(), strict=True)}
-    figure.legend(
-        entries.values(), entries, loc="outside right center", frameon=False, title=title, title_fontsize="small"
-    )
+    figure.legend(entries.values(), entries, loc="outside right center", frameon=False)
     return figure

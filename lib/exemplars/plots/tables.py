@@ -1,14 +1,23 @@
 """Tables for the eye."""
 
 import re
+from collections.abc import Collection
 from html import escape
+from typing import Any
 from urllib.parse import quote
 
 import pandas as pd
 from IPython.display import HTML, display
 
 from exemplars.paths import figures_link
+from exemplars.plots.style import TITLES
 
+_TABLE_1 = {
+    "relevance": "Relevance",
+    "active_domain_per_slot": "Active Domain",
+    "overlap": "Overlap",
+    "correctness": "Correctness",
+}
 _LITERAL = "tex2jax_ignore mathjax_ignore"
 _CELL = 'style="text-align: left; vertical-align: top; max-width: 34em; overflow-wrap: break-word; padding: 3px 8px"'
 
@@ -33,11 +42,33 @@ def wide(table: pd.DataFrame, *metrics: str) -> pd.DataFrame:
 
     Several seeds give their mean. Several protocols or variants each get rows of their own.
     """
-    apart = [column for column in ("protocol", "variant") if column in table and table[column].nunique() > 1]
-    chosen = pd.concat([table[table["metric"] == metric] for metric in metrics])
-    laid_out = chosen.pivot_table("value", [*apart, "dataset", "explainer"], ["metric", "n"], sort=False).round(3)
-    in_order = sorted(laid_out.columns, key=lambda column: (metrics.index(column[0]), column[1]))
-    return _Grouped(laid_out[in_order].rename(columns={0: ""}, level="n"))
+    return _Grouped(_across(table, metrics, "mean").round(3).rename(columns={0: ""}))
+
+
+def table1(table: pd.DataFrame) -> pd.DataFrame:
+    """A tidy table as text in the layout of the paper's Table 1. Several seeds give their mean ± standard deviation.
+
+    As in the paper, the correctness of "sms-rules" stands beside the other metrics of each data set.
+    """
+    rules, others = table[table["dataset"] == "sms-rules"], table[~table["dataset"].str.startswith("sms-rule")]
+    beside = [rules.assign(dataset=name) for name in others["dataset"].unique()]
+    laid_out = _across(pd.concat([others, *beside]) if beside else rules, _TABLE_1, _with_spread).fillna("")
+    return laid_out.rename(columns=lambda key: _TABLE_1.get(key, f"N={key}")).rename(TITLES, level=-1)
+
+
+def variants(table: pd.DataFrame) -> list[str]:
+    """Those of the columns `protocol` and `variant` that tell this table's rows apart."""
+    return [column for column in ("protocol", "variant") if column in table and table[column].nunique() > 1]
+
+
+def _across(table: pd.DataFrame, metrics: Collection[str], combine: Any) -> pd.DataFrame:
+    chosen, down = table[table["metric"].isin(metrics)], [*variants(table), "dataset", "explainer"]
+    laid_out = chosen.pivot_table("value", down, ["metric", "n"], combine, sort=False)
+    return laid_out.sort_index(axis=1).reindex(columns=list(metrics), level=0)
+
+
+def _with_spread(values: pd.Series) -> str:
+    return f"{values.mean():.3f}" + f" ± {values.std():.3f}" * (len(values) > 1)
 
 
 def as_text(value: object, limit: int = 400) -> str:

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from threading import Thread
 from typing import Any, TypeVar
@@ -24,25 +24,20 @@ def run_jobs(
     """`function` of each item, in order. `scheduler` is a Dask scheduler's address; `n_jobs=-1` uses every core."""
     if n_jobs == 1 and not scheduler:
         return [function(item) for item in progress(items, what)]
-    return _in_parallel(function, items, what, n_jobs, scheduler)
+    return list(progress(_in_parallel(function, items, n_jobs, scheduler), what, len(items)))
 
 
-def _in_parallel(function: Callable, items: Sequence, what: str, n_jobs: int, scheduler: str | None) -> list:
+def _in_parallel(function: Callable, items: Sequence, n_jobs: int, scheduler: str | None) -> Iterator:
+    jobs = [partial(function, item) for item in items]
     if n_jobs != -1:
         check_count(n_jobs, "n_jobs")
-    if not scheduler:
-        workers = joblib.Parallel(n_jobs, return_as="generator", initializer=end_with, initargs=(os.getpid(),))
-        return list(progress(workers(joblib.delayed(partial(function, item))() for item in items), what, len(items)))
-    # joblib's own Dask backend runs the jobs here if the cluster has one thread. It also scatters large arguments to
-    # one worker, and they are lost if that stops. Bound into the function they stay with the scheduler.
-    with _dask_client(scheduler) as client:
-        send = joblib.delayed(lambda item: client.submit(partial(function, item), pure=False).result())
-        in_flight = 2 * max(1, sum(client.nthreads().values()))
-        results = joblib.Parallel(in_flight, backend="threading", return_as="generator")(map(send, items))
-        return list(progress(results, what, len(items)))
+    if scheduler:
+        return _on_cluster(jobs, scheduler)
+    workers = joblib.Parallel(n_jobs, return_as="generator", initializer=_end_with, initargs=(os.getpid(),))
+    return workers(joblib.delayed(job)() for job in jobs)
 
 
-def end_with(parent: int) -> None:
+def _end_with(parent: int) -> None:
     """End this process when that one has ended, however it did."""
 
     def watch() -> None:
@@ -54,8 +49,10 @@ def end_with(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-@contextmanager
-def _dask_client(address: str) -> Iterator[Any]:
+def _on_cluster(jobs: list, address: str) -> Iterator:
+    """joblib's own Dask backend runs the jobs here if the cluster has one thread. It also scatters large arguments to
+    one worker, and they are lost if that stops. Bound into a job they stay with the scheduler.
+    """
     try:
         from distributed import Client
 
@@ -69,4 +66,6 @@ def _dask_client(address: str) -> Iterator[Any]:
             client.submit(int, pure=False).result(_WORKER_SECONDS)  # a task makes an adaptive cluster start a worker
         except TimeoutError as error:
             raise InputError(f"The Dask scheduler at {address!r} has no worker after {_WORKER_SECONDS} s.") from error
-        yield client
+        send = joblib.delayed(lambda job: client.submit(job, pure=False).result())
+        in_flight = 2 * max(1, sum(client.nthreads().values()))
+        yield from joblib.Parallel(in_flight, backend="threading", return_as="generator")(map(send, jobs))

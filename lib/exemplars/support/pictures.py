@@ -92,7 +92,7 @@ def _scale(spans: Any) -> tuple[float, float]:
 
 
 def _is_deep(file: Any) -> bool:
-    return file.mode[0] in "IF" or bool(file.tile and re.match(r"RGB[AX]?;16[BLN]$", _layout(file.tile[0].args)))
+    return file.mode[0] in "IF" or bool(re.search(r"'RGB[AX]?;16[BLN]'", str(file.tile)))
 
 
 def _decoded(path: Path) -> tuple[Image.Image, Any]:
@@ -104,21 +104,15 @@ def _decoded(path: Path) -> tuple[Image.Image, Any]:
     values = np.asarray(upright, dtype=np.float32)
     if values.ndim == 2:
         return upright, np.where(np.isin(values, (-9999, -32768)) | (abs(values) > 1e38), np.nan, values)
-    with opened(
-        path
-    ) as file:  # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low.
+    with opened(path) as file:  # Pillow keeps the high byte of 16-bit colour. Told the other order, it keeps the low.
         file.tile = [tile._replace(args=_other_order(tile.args)) for tile in file.tile]
         return upright, (values * 256 + np.asarray(ImageOps.exif_transpose(file)))[..., :3]
 
 
-def _layout(arguments: Any) -> str:
-    return str(arguments[0] if isinstance(arguments, tuple) and arguments else arguments)
-
-
-def _other_order(arguments: Any) -> Any:
-    layout = _layout(arguments)
-    swapped = layout[:-1] + ("L" if layout[-1] == "B" else "B")  # N, the machine's own order, is L
-    return (swapped, *arguments[1:]) if isinstance(arguments, tuple) else swapped
+def _other_order(layout: Any) -> Any:
+    if isinstance(layout, tuple):
+        return (_other_order(layout[0]), *layout[1:])
+    return layout[:-1] + ("L" if layout[-1] == "B" else "B")  # N, the machine's own order, is L
 
 
 @contextmanager
