@@ -25,7 +25,7 @@ from exemplars.datasets import load_adult
 from exemplars.encoders import table_encoder
 from exemplars.experiments.label_noise import doubts
 
-SEEDS = (10, 11, 12)
+SEEDS = range(10, 15)
 UNSEEN = ("iris", "anes96", "fair")
 NOISE = {  # the share of wrong labels, and the most rows
     "none": (0, 1000),

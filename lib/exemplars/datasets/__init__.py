@@ -8,8 +8,9 @@ from pathlib import Path
 
 from exemplars.datasets.adult import load_adult
 from exemplars.datasets.bundled import cats_dogs, sms
-from exemplars.datasets.inception import koh_liang, koh_liang_is_downloaded
-from exemplars.datasets.photographs import dog_fish, dog_fish_is_downloaded
+from exemplars.datasets.downloads import kept_at
+from exemplars.datasets.inception import FEATURE_FILES, koh_liang
+from exemplars.datasets.photographs import IMAGENETTE_URL, dog_fish
 from exemplars.datasets.rules import BREAKERS, RULES, plant_rule
 from exemplars.errors import InputError, check_choice
 from exemplars.readers import Dataset
@@ -29,7 +30,7 @@ def load(
     if name in RULES:
         return plant_rule(name, seed, breakers, rule2)
     if name in _FROM_PATH:
-        return _FROM_PATH[name](seed, path or _path_from_environment(name))
+        return _FROM_PATH[name](seed, path or _given_path(name))
     data = DATASETS[name](seed)
     if not isinstance(data, Dataset):
         raise InputError(f"DATASETS[{name!r}] must return a Dataset, not {type(data).__name__}.")
@@ -42,11 +43,9 @@ DATASETS |= {name: partial(load, name) for name in (*_FROM_PATH, *RULES)}
 
 def present() -> list[str]:
     """The data sets that load with no download and no `path`."""
-    found = {name for name in _FROM_PATH if _path_from_environment(name)}
-    found |= {"dog-fish"} if dog_fish_is_downloaded() else set()
-    found |= {"koh-liang"} if koh_liang_is_downloaded() else set()
-    return [name for name in DATASETS if name in found or name not in _FROM_PATH]
+    needs = {"dog-fish": IMAGENETTE_URL, "koh-liang": FEATURE_FILES["test"]}  # the file that is fetched last
+    return [name for name in DATASETS if name not in needs or _given_path(name) or kept_at(needs[name]).exists()]
 
 
-def _path_from_environment(name: str) -> str | None:
+def _given_path(name: str) -> str | None:
     return os.environ.get(f"EXEMPLARS_{name.upper().replace('-', '_')}")

@@ -2,17 +2,15 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pooch
 
+from exemplars.datasets.downloads import download
 from exemplars.errors import InputError
-from exemplars.paths import cache_dir
 from exemplars.readers import Dataset
 
 FEATURES_URL = "http://mitra.stanford.edu/kundaje/pangwei/"
@@ -25,78 +23,49 @@ def koh_liang(seed: int, path: str | Path | None) -> Dataset:
     `path` is the folder of the two feature files (or either of them), or the file of pictures. With none, the
     features are downloaded.
     """
-    source = Path(path).expanduser().resolve() if path else _download()
+    for name in () if path else FEATURE_FILES.values():  # no checksum is known, so each file is read to check it
+        path = download(FEATURES_URL + name, None, lambda file, *_: _arrays(file, "inception_features_val", "labels"))
+    source = Path(str(path)).expanduser().resolve()
     source = source.parent if source.name in FEATURE_FILES.values() else source
     files = [source / name for name in FEATURE_FILES.values()] if source.is_dir() else [source]
     if missing := [str(file) for file in files if not file.is_file()]:
         raise InputError(f"koh-liang needs {' and '.join(missing)}. Check `data_path`, or leave it out to download.")
-    items, labels, cut = _read(tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files))
-    kind: Any = "embedding" if source.is_dir() else "image"
-    prefix = "" if source.is_dir() else "X_"
-    sizes, rng = {"train": cut, "test": len(labels) - cut}, np.random.default_rng(seed)
-    origins = np.array([f"{prefix}{part}[{row}]" for part, size in sizes.items() for row in range(size)])
-    train, test = rng.permutation(cut), cut + rng.permutation(sizes["test"])
-    return Dataset("koh-liang", kind, items, labels, ("dog", "fish"), origins, train, test, shuffled=True)
-
-
-def koh_liang_is_downloaded() -> bool:
-    """Whether the features can be loaded without the network."""
-    return all((cache_dir() / "downloads" / name).exists() for name in FEATURE_FILES.values())
-
-
-def _download() -> Path:
-    folder = cache_dir() / "downloads"
-    for name in FEATURE_FILES.values():
-        try:
-            pooch.retrieve(FEATURES_URL + name, None, fname=name, path=folder, progressbar=True)  # no checksum is known
-            _features(folder / name)
-        except (OSError, InputError) as error:
-            (folder / name).unlink(missing_ok=True)  # so that an error page is not kept in its place
-            raise InputError(
-                f"The download of {FEATURES_URL + name} failed ({error}). "
-                "Put the two feature files in a folder, and pass it as `data_path`."
-            ) from error
-    return folder
+    changed = tuple((stat.st_mtime_ns, stat.st_size) for stat in map(Path.stat, files))
+    data, rng = _read(*files, changed=changed), np.random.default_rng(seed)
+    return replace(data, train=rng.permutation(data.train), test=rng.permutation(data.test))
 
 
 @lru_cache(maxsize=1)
-def _read(files: tuple[tuple[Path, int, int], ...]) -> tuple[np.ndarray, np.ndarray, int]:
-    """Items, labels and the number of training rows. The key holds each file's time and size, so a change is seen."""
-    paths = [file[0] for file in files]
-    (train, train_labels), (test, test_labels) = _pictures(*paths) if len(paths) == 1 else map(_features, paths)
-    labels = np.concatenate([train_labels, test_labels])
+def _read(*paths: Path, changed: tuple) -> Dataset:
+    """The rows in the files' order. They are read again only if the files' times or sizes have `changed`."""
+    if pictures := len(paths) == 1:
+        parts = [_arrays(*paths, f"X_{part}", f"Y_{part}") for part in FEATURE_FILES]
+    else:
+        parts = [_arrays(path, "inception_features_val", "labels") for path in paths]
+    (train, train_labels), (test, test_labels) = parts
+    labels = np.append(train_labels, test_labels)
     if train.shape[1:] != test.shape[1:]:
         raise InputError(f"{paths[0]} has rows shaped {train.shape[1:]}, but the test rows are {test.shape[1:]}.")
-    if (len(train), len(test)) != (len(train_labels), len(test_labels)) or set(labels) != {0, 1}:
+    if (len(train), len(test)) != (train_labels.size, test_labels.size) or set(labels) != {0, 1}:
         raise InputError(f"{' and '.join(map(str, paths))} must label each row 0 (dog) or 1 (fish), and hold both.")
     items, labels = np.concatenate([train, test]), labels.astype(int)
     items.flags.writeable = labels.flags.writeable = False  # every Study of these files shares them
-    return items, labels, len(train)
+    sizes = {"train": len(train), "test": len(test)}
+    origins = np.array([f"{'X_' if pictures else ''}{part}[{row}]" for part in sizes for row in range(sizes[part])])
+    rows = np.split(np.arange(len(labels)), [len(train)])
+    kind: Any = "image" if pictures else "embedding"
+    return Dataset("koh-liang", kind, items, labels, ("dog", "fish"), origins, rows[0], rows[1], shuffled=True)
 
 
-def _features(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    with _opened(path, "inception_features_val and labels") as file:
-        features = file["inception_features_val"].astype(np.float32)
-        if features.ndim != 2 or not features.size or not np.isfinite(features).all():
-            raise ValueError("the features must be finite numbers, shaped rows x features")
-        return features, file["labels"].ravel()
-
-
-def _pictures(path: Path) -> list[tuple[np.ndarray, np.ndarray]]:
-    with _opened(path, "X_train, Y_train, X_test and Y_test") as file:
-        return [(_as_bytes(file[f"X_{part}"]), file[f"Y_{part}"].ravel()) for part in ("train", "test")]
-
-
-@contextmanager
-def _opened(path: Path, arrays: str) -> Iterator[Any]:
+def _arrays(path: Path, items: str, labels: str) -> tuple[np.ndarray, np.ndarray]:
+    """A file's features or pictures, and their labels."""
     try:
         with np.load(path, allow_pickle=False) as file:
-            yield file
+            x, y = file[items], file[labels]
+        if x.ndim == 2 and np.isfinite(x).all():
+            return x.astype(np.float32), y
+        if x.shape[3:] == (3,) and -1.001 <= x.min() <= x.max() <= 1.001:
+            return np.stack([np.rint((one + 1) * 127.5).astype(np.uint8) for one in x]), y
+        raise ValueError("expected rows of finite features, or RGB pictures with values from -1 to 1")
     except (OSError, EOFError, KeyError, ValueError, TypeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is not an .npz with {arrays} ({error}).") from error
-
-
-def _as_bytes(pictures: np.ndarray) -> np.ndarray:
-    if pictures.ndim != 4 or pictures.shape[3] != 3 or not -1.001 <= pictures.min() <= pictures.max() <= 1.001:
-        raise ValueError("the pictures must be shaped N x height x width x 3, with values from -1 to 1")
-    return np.stack([np.rint((one + 1) * 127.5).astype(np.uint8) for one in pictures])
+        raise InputError(f"{path} is not an .npz with {items} and {labels} ({error}).") from error

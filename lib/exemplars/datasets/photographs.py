@@ -1,12 +1,12 @@
 """English springers against tench, from Imagenette. ImageNet's photographs cannot ship with the project."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 import pooch
 
+from exemplars.datasets.downloads import download
 from exemplars.errors import InputError
-from exemplars.paths import cache_dir
 from exemplars.readers import Dataset
 
 IMAGENETTE_URL = "https://s3.amazonaws.com/fast-ai-imageclas/imagenette2-160.tgz"
@@ -44,26 +44,6 @@ def dog_fish(seed: int, path: str | Path | None) -> Dataset:
     )
 
 
-def dog_fish_is_downloaded() -> bool:
-    """Whether `dog-fish` can be loaded without the network."""
-    return (cache_dir() / "downloads" / PurePosixPath(IMAGENETTE_URL).name).exists()
-
-
 def _download() -> Path:
-    folder = cache_dir() / "downloads"
     wanted = [f"imagenette2-160/{part}/{synset}" for part in ("train", "val") for synset in _SYNSETS.values()]
-    advice = "Unpack imagenette2-160.tgz yourself and pass its folder as `data_path`."
-    try:
-        pooch.retrieve(
-            IMAGENETTE_URL,
-            IMAGENETTE_HASH,
-            fname=PurePosixPath(IMAGENETTE_URL).name,
-            path=folder,
-            processor=pooch.Untar(wanted, extract_dir="imagenette"),
-            progressbar=True,
-        )
-    except OSError as error:
-        raise InputError(f"The download of {IMAGENETTE_URL} failed ({error}). {advice}") from error
-    except ValueError as error:
-        raise InputError(f"The download of {IMAGENETTE_URL} has the wrong checksum. {advice}") from error
-    return folder / "imagenette"
+    return download(IMAGENETTE_URL, IMAGENETTE_HASH, pooch.Untar(wanted, "imagenette")) / "imagenette"

@@ -1,27 +1,22 @@
 """The one shape that every data set takes, and how a user's files get it. docs/files.md is the manual."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from exemplars.errors import InputError, check_count
-from exemplars.readers.delimited import from_text
-from exemplars.readers.embeddings import read_embeddings
-from exemplars.readers.grids import Grid, from_frame, from_parquet
-from exemplars.readers.images import read_images
-from exemplars.readers.labels import assemble
-from exemplars.readers.limits import check_limit
+from exemplars.readers import delimited, embeddings, grids, images, labels, limits, tables
 from exemplars.readers.reading import Reading
-from exemplars.readers.tables import read_table
-from exemplars.support.pictures import on_one_scale
 from exemplars.support.splits import sample
 
 Source: TypeAlias = str | Path | pd.DataFrame
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".npz")
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,31 +86,19 @@ def read(path: Source, label: Any = None, *, test: Source | None = None, seed: i
 
     A choice made on the user's behalf is in the result's `notes`. One that is in doubt, and matters, is an InputError.
     """
-    reading, held = Reading(label, **options), None
-    test = None if isinstance(test, str) and not test else test
-    try:
-        kind = _kind(path)
-        if test is not None and _kind(test) != kind:
-            raise InputError(f"The training data are {kind}, so `test` must be too, but it is {_kind(test)}.")
-        if kind == "a table":
-            later = None if test is None else partial(_grid, test, reading)
-            rows, held = read_table(_grid(path, reading, reading.label), reading, later)
-        elif reading.split or reading.use or reading.names:
-            raise InputError(f"`split`, `use` and `names` are for a table's columns, and this is {kind}.")
-        else:
-            reader = read_embeddings if kind == "an .npz file" else read_images
-            rows, reading.testing = reader(Path(path).expanduser(), reading), True
-            held = None if test is None else reader(Path(test).expanduser(), reading)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or path}: {error}") from error
-    if held and held.items.shape[1:] != rows.items.shape[1:]:
-        raise InputError(f"The test embeddings have {held.items.shape[1]:,} values each, unlike the training ones.")
-    fields = assemble(rows, held, reading, check_count(seed, "seed", least=0))
-    if rows.kind == "image":
-        fields["items"] = on_one_scale(fields["items"], reading.note)
-    if rows.cells is not None:
-        fields["cells"] = fields["cells"].drop(columns=[reading.label, reading.text], errors="ignore")
-    return Dataset(**fields, notes=tuple(reading.notes))
+    reading, kind, load_test = Reading(label, **options), _kind(path), None
+    if test is not None and str(test):
+        if _kind(test) != kind:
+            raise InputError(f"The training data are {kind}, so `test` must be too.")
+        load_test = partial(_load, test, reading)
+    if kind == "a table":
+        rows, held = tables.read_table(_load(path, reading), reading, load_test)
+    elif reading.split or reading.use or reading.names:
+        raise InputError(f"`split`, `use` and `names` are for a table's columns, and this is {kind}.")
+    else:
+        rows, reading.testing = _load(path, reading), True
+        held = load_test and load_test()
+    return Dataset(**labels.assemble(rows, held, reading, check_count(seed, "seed", 0)))
 
 
 def _kind(source: Source) -> str:
@@ -126,21 +109,31 @@ def _kind(source: Source) -> str:
         raise InputError(f"There is no file or folder {str(source)!r} (looked for {file.absolute()}).")
     if file.is_dir():
         return "a folder of pictures"
-    if file.suffix.lower() in (*_TABLES, ".npz"):
-        return "a table" if file.suffix.lower() in _TABLES else "an .npz file"
-    raise InputError(
-        f"Cannot read {file.name}. Give a folder of pictures or a file: {', '.join(_TABLES)} or .npz. "
-        "In Python, Dataset.from_frame takes whatever pandas can read."
-    )
+    if file.suffix.lower() not in _SUFFIXES:
+        raise InputError(
+            f"Cannot read {file.name}. Give a folder of pictures or a file: {', '.join(_SUFFIXES)}. "
+            "In Python, Dataset.from_frame takes whatever pandas can read."
+        )
+    return "an .npz file" if file.suffix.lower() == ".npz" else "a table"
 
 
-def _grid(source: Source, reading: Reading, label: str) -> Grid:
+def _load(source: Source, reading: Reading) -> Any:
+    """A table's Grid, or the Rows of anything else."""
     if isinstance(source, pd.DataFrame):
-        return from_frame(source, reading)
-    path, label = Path(source).expanduser(), label if reading.header else ""
-    check_limit(path.stat().st_size, "bytes", path.name)
-    if path.suffix.lower() in (".xlsx", ".xlsm"):
-        from exemplars.readers.sheets import from_workbook
+        return grids.from_frame(source, reading)
+    path = Path(source).expanduser()
+    try:
+        if path.is_dir():
+            return images.read_images(path, reading)
+        if (suffix := path.suffix.lower()) == ".npz":
+            return embeddings.read_embeddings(path, reading)
+        limits.check_limit(path.stat().st_size, "bytes", path.name)
+        if suffix in (".xlsx", ".xlsm"):
+            from exemplars.readers.sheets import from_workbook
 
-        return from_workbook(path, label, reading)
-    return from_parquet(path, reading) if path.suffix.lower() == ".parquet" else from_text(path, label, reading)
+            return from_workbook(path, reading)
+        return (grids.from_parquet if suffix == ".parquet" else delimited.from_text)(path, reading)
+    except InputError:
+        raise
+    except (OSError, BadZipFile, zlib.error, EOFError, KeyError, SyntaxError, ValueError, NotImplementedError) as error:
+        raise InputError(f"Cannot read {path}. It may be damaged, locked or of another format: {error}") from error

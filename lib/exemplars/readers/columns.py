@@ -15,6 +15,7 @@ _KEY = re.compile(
     r"(\b|_|(?<=[a-z])(?=[A-Z]))(?i:no|nr|nbr|num|number|code|key|ref|serial|zip|zipcode|postcode|phone|account|acct"
     r"|customer|member|user|patient|subject|participant|ticket|invoice|order|case)\.?$|#$"
 )
+_SPLIT_FLAG = re.compile(r"is.?(train(ing)?|test|val|validation|holdout)|(i[sn].?)?(train(ing)?|test).?(set|row)")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"(?i)(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[ -]{_MONTH}[ -]\d+|{_MONTH} \d\d?, \d+|\d\d?:\d\d)"
@@ -75,7 +76,7 @@ def sides(column: pd.Series) -> pd.Series:
 
 def marks_split(column: pd.Series) -> bool:
     """Whether a column plainly marks the rows as train or test. A flag named just `test` may be a medical one."""
-    if not re.match(r"is.?(train|test)", fold(column.name)) and not among("train", _sample(column).str[:5]):
+    if not _SPLIT_FLAG.fullmatch(fold(column.name)) and not among("train", _sample(column).str[:5]):
         return False
     side = sides(column)
     return {"train", "test"} <= set(side) and side.isin(["train", "test", ""]).mean() > 0.5

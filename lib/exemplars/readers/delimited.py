@@ -15,8 +15,8 @@ from exemplars.readers.reading import Reading
 _BARE_QUOTE = re.compile(r'"(?!([^"]|"")*"$)')  # a cell that opens with a quote, yet is not quoted as CSV writers do
 
 
-def from_text(path: Path, label: str, reading: Reading) -> Grid:
-    """`label` helps to recognise the header, and with it the separator."""
+def from_text(path: Path, reading: Reading) -> Grid:
+    """The separator is the one that gives a header with the label, and the most rows of its length."""
 
     def rows(separator: str, **dialect: Any) -> Iterator[list]:
         done, limit = 0, csv.field_size_limit(2**31 - 1)  # the default is shorter than some documents
@@ -42,7 +42,7 @@ def from_text(path: Path, label: str, reading: Reading) -> Grid:
 
     def fit(separator: str) -> tuple[bool, int]:
         head = list(islice(rows(separator), HEAD))
-        found, named, start = find_header(head, label)
+        found, named, start = find_header(head, reading.sought)
         return found, sum(len(row) == len(head[start]) for row in head) if named > 1 else 0
 
     separator = max("\t;,|", key=fit)
@@ -54,10 +54,7 @@ def from_text(path: Path, label: str, reading: Reading) -> Grid:
             dialect = {"quoting": csv.QUOTE_NONE}
             reading.note("The file does not quote its cells, so quotation marks were read as part of the text.")
     if path.stat().st_size > LIMITS["cells"] / 5:  # count a large file's cells before keeping any
-        start = find_header(list(islice(rows(separator), HEAD)), label)[2] + reading.header
+        start = find_header(list(islice(rows(separator), HEAD)), reading.sought)[2] + reading.header
         for count, row in enumerate(filter(any, islice(rows(separator, **dialect), start, None)), 1):
             check_shape(count, len(row) - 1, path.name, "cells")
-    grid = from_rows(rows(separator, **dialect), path, label, reading, separator)
-    if any("\n" in "".join(row) for row in grid.cells.to_numpy()):
-        reading.note("Some cells hold line breaks. Rows are numbered as in a spreadsheet, not by line.")
-    return grid
+    return from_rows(rows(separator, **dialect), path, reading, separator)

@@ -25,21 +25,27 @@ def predictor(columns: pd.DataFrame, target: np.ndarray) -> str | None:
     return None
 
 
+def roughly(values: pd.Series) -> pd.Series:
+    """The numbers in a column, whatever signs stand around them, and NaN for the rest. Enough to put them in order."""
+    texts = values.astype(str).str.replace(r",(?=\d\d?\b)", ".", regex=True)
+    return pd.to_numeric(texts.str.replace(r"[^\w.-]", "", regex=True), errors="coerce")
+
+
 def _coarse(values: pd.Series) -> np.ndarray:
     """Groups that are large enough for the test: numbers in a few bins, and the rarest values as one."""
-    numbers = pd.to_numeric(values.astype(str).str.replace(r"[^\w.-]", "", regex=True), errors="coerce")
+    numbers = roughly(values)
     if numbers.count() > values.ne("").sum() / 2:
         values = np.ceil(numbers.rank(pct=True) * round(len(values) ** (1 / 3)))
     return pd.factorize(values.where(values.map(values.value_counts()) > 2))[0]
 
 
-def unify(cells: pd.Series, name: str, reading: Reading, known: Any = (), beside: Any = None) -> np.ndarray:
-    """Give each value of the column `name` its `known` spelling, or else its commonest.
+def unify(cells: pd.Series, reading: Reading, known: Any = (), beside: Any = None) -> np.ndarray:
+    """Give each value of a column its `known` spelling, or else its commonest.
 
     Common spellings that differ in case may be different things, as the genotypes AA and Aa are. They are a question,
     unless the table `beside` shows that their rows are alike.
     """
-    values = cells.map(written).to_numpy(object)
+    name, values = cells.name, cells.map(written).to_numpy(object)
     counts, groups = Counter(values), defaultdict(list)
     for value in dict.fromkeys([*known, *dict(counts.most_common())]):
         groups[value if name in reading.as_written else fold(value).removesuffix(".") or value].append(value)

@@ -2,8 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
-from operator import eq
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 from statistics import median, mode
 
@@ -23,7 +22,6 @@ class Grid:
 
     name: str
     cells: pd.DataFrame  # text, or numbers where the source stores them as such; indexed by "row 17"
-    headed: bool = False  # a row was taken for the header
     separator: str = ""  # of a text file
     uneven: Collection[str] = ()  # rows whose cells may have shifted
     decimal: str = ""  # the mark that its numbers show
@@ -59,21 +57,16 @@ def from_frame(frame: pd.DataFrame, reading: Reading, name: str = "table") -> Gr
 
 def from_parquet(path: Path, reading: Reading) -> Grid:
     """A Parquet file's cells. Too large a file is refused from its header."""
-    import pyarrow as pa
     from pyarrow.parquet import ParquetFile
 
-    try:
-        with ParquetFile(path) as file:
-            facts, names = file.metadata, [field.name for field in file.schema_arrow if not field.type.num_fields]
-            check_shape(facts.num_rows, len(names) - 1, path.name, "cells")
-            size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
-            check_limit(size, "bytes", f"Decompressed, {path.name}")
-            if nested := quoted([name for name in file.schema_arrow.names if name not in names]):
-                reading.note(f"Left out {nested}: lists or records. Embeddings go in an .npz file.")
-            frame = file.read(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except pa.ArrowException as error:
-        raise InputError(f"{path.name} is damaged or not a Parquet file: {error}") from error
-    reading.note("Rows are numbered from 1, in the file's order.")
+    with ParquetFile(path) as file:
+        facts, names = file.metadata, [field.name for field in file.schema_arrow if not field.type.num_fields]
+        check_shape(facts.num_rows, len(names) - 1, path.name, "cells")
+        size = sum(facts.row_group(i).total_byte_size for i in range(facts.num_row_groups))
+        check_limit(size, "bytes", f"Decompressed, {path.name}")
+        if nested := quoted([name for name in file.schema_arrow.names if name not in names]):
+            reading.note(f"Left out {nested}: lists or records. Embeddings go in an .npz file.")
+        frame = file.read(names).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     return from_frame(frame.rename(index=lambda position: f"row {position + 1}"), reading, path.stem)
 
 
@@ -96,10 +89,10 @@ def find_header(head: list[list], label: str) -> tuple[bool, int, int]:
     return False, widths[first_wide], first_wide
 
 
-def from_rows(rows: Iterator[list], path: Path, label: str, reading: Reading, separator: str = "") -> Grid:
-    """The rows below the header. `label` helps to recognise it."""
+def from_rows(rows: Iterator[list], path: Path, reading: Reading, separator: str = "") -> Grid:
+    """The rows below the header."""
     head = list(islice(rows, HEAD))
-    _, named, start = find_header(head, label)
+    _, named, start = find_header(head, reading.sought)
     if not named:
         raise InputError(f"{path.name} is empty, or its first {HEAD} rows are.")
     if any(map(written, chain(*head[:start]))):
@@ -109,7 +102,7 @@ def from_rows(rows: Iterator[list], path: Path, label: str, reading: Reading, se
         header, start = [str(i + 1) for i in range(max(map(len, head)))], start - 1
     body, repeats, width = {}, [], len(header)
     for number, row in enumerate(chain(head[start + 1 :], rows), start + 2):
-        if reading.header and all(map(eq, map(written, row), header)) and len(row) == len(header):
+        if reading.header and row == head[start]:
             repeats.append(f"row {number}")
         elif any(map(written, row)):
             body[f"row {number}"], width = row, max(width, len(row))
@@ -122,8 +115,8 @@ def from_rows(rows: Iterator[list], path: Path, label: str, reading: Reading, se
     if numbered and any(row[-1] for row in body.values()):
         header.insert(0, "")  # R gives its row names no header
     cells = pd.DataFrame([row + [""] * (width - len(row)) for row in body.values()], list(body), dtype=object)
-    cells.columns = [name or f"Unnamed: {i}" for i, name in enumerate(header + [""] * (width - len(header)))]
-    return Grid(path.stem, cells, reading.header, separator, _uneven(body, header) if separator else ())
+    cells.columns = [name or f"Unnamed: {i}" for i, name in zip_longest(range(width), header)]
+    return Grid(path.stem, cells, separator, _uneven(body, header) if separator else ())
 
 
 def _uneven(body: dict[str, list], header: list[str]) -> list[str]:

@@ -1,8 +1,6 @@
 """A folder with one subfolder of pictures per class."""
 
-import hashlib
 import re
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from PIL import Image
 
 from exemplars.errors import InputError
 from exemplars.readers.labels import Rows
-from exemplars.readers.limits import LIMITS, check_limit
+from exemplars.readers.limits import check_limit
 from exemplars.readers.names import find_all, listing, quoted
 from exemplars.readers.reading import Reading
 from exemplars.support.pictures import BROKEN, opened, pixel_values
@@ -40,56 +38,41 @@ def read_images(folder: Path, reading: Reading) -> Rows:
             "Give a folder of test pictures as `test`."
         )
 
-    files: list[str] = []
-    others: list[str] = []
-    for path in chain(folder.iterdir(), *((folder / name).rglob("*") for name in names)):
-        file = path.relative_to(folder).as_posix()
-        if not _HIDDEN.search(file) and not path.is_dir():
-            (files if _PICTURE.fullmatch(file) and (reading.testing or "/" in file) else others).append(file)
-            check_limit(len(files), "rows", f"With a row per picture, {folder}", "Use a sample.")
-    check_limit(len({file.split("/")[0] for file in files if "/" in file}), "classes", folder)
-    for file in files:
-        _check_pixels(folder / file)
-    pixels = {file: _fingerprint(folder / file) for file in sorted(files)}
-    origins = list(filter(pixels.get, pixels))
-    labels = [origin.split("/")[0] if "/" in origin else "" for origin in origins]
-
+    paths = chain(folder.iterdir(), *((folder / name).rglob("*") for name in names))
+    found = sorted(path.relative_to(folder).as_posix() for path in paths if not path.is_dir())
+    labels = {file: file.split("/")[0] if "/" in file else "" for file in found if not _HIDDEN.search(file)}
+    files = {file: label for file, label in labels.items() if _PICTURE.fullmatch(file) and (label or reading.testing)}
+    check_limit(len(files), "rows", f"With a row per picture, {folder}", "Use a sample.")
+    check_limit(len(set(files.values()) - {""}), "classes", folder)
+    pixels = {file: pixel for file in files if (pixel := _fingerprint(folder / file))}
+    classes = {labels[file] for file in pixels}
     skipped = {
-        "broken pictures": [file for file in pixels if not pixels[file]],
-        "files of another type, or outside the class folders": sorted(others),
-        "folders with no readable picture": sorted(set(names) - set(labels)),
+        "broken pictures": files.keys() - pixels,
+        "files of another type, or outside the class folders": labels.keys() - files,
+        "folders with no readable picture": set(names) - classes,
     }
-    reading.notes += [f"Skipped {what}: {listing(found, 30)}." for what, found in skipped.items() if found]
-    if len(set(labels)) < (1 if reading.testing else 2):
+    reading.notes += [f"Skipped {what}: {listing(sorted(which), 30)}." for what, which in skipped.items() if which]
+    if len(classes) < (1 if reading.testing else 2):
         raise InputError(
-            f"{folder} holds {f'a single class, {labels[0]!r}' if labels else 'no picture that can be used'}. Training "
+            f"{folder} holds {f'a single class, {quoted(classes)}' if classes else 'no usable picture'}. Training "
             f"needs two or more subfolders, one per class, of pictures such as JPEG or PNG. {' '.join(reading.notes)}"
         )
-    paths = np.array([folder.absolute() / origin for origin in origins], dtype=object)
-    meets = reading.matching(path.name for path in paths) if reading.rule else None
-    return Rows(
-        folder.resolve().name, "image", paths, pd.Series(labels, origins), list(map(pixels.get, origins)), meets
-    )
+    items, cells = np.array([folder.absolute() / file for file in pixels]), pd.DataFrame({"folders": labels}, [*pixels])
+    return Rows(folder.resolve().name, "image", items, cells, pixels.values())
 
 
 def _subfolders(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.iterdir() if path.is_dir() and not _HIDDEN.search(path.name))
 
 
-def _check_pixels(path: Path) -> None:
-    """Refuse a huge picture from its header. A broken one is left for `_fingerprint` to find."""
-    count = 0
+def _fingerprint(path: Path) -> int | None:
+    """A hash of the pixels, or None if they cannot be decoded. A huge picture is refused from its header."""
     try:
-        with suppress(*BROKEN), opened(path) as file:
-            count = file.width * file.height
-    except Image.DecompressionBombError:
-        count = LIMITS["pixels"] + 1
-    check_limit(count, "pixels", path, "Shrink it or remove it.")
-
-
-def _fingerprint(path: Path) -> str | None:
-    """A digest of the pixels, or None if they cannot be decoded. A cut-off file shows only when it is decoded whole."""
-    with suppress(*BROKEN):
+        with opened(path) as file:
+            check_limit(file.width * file.height, "pixels", "It")
         decoded = pixel_values(path)
-        return f"{hashlib.sha256(decoded.tobytes()).hexdigest()} {decoded.shape}"
-    return None
+    except (InputError, Image.DecompressionBombError) as error:
+        raise InputError(f"Shrink or remove {path}. {error}") from error
+    except BROKEN:
+        return None
+    return hash((decoded.tobytes(), decoded.shape))

@@ -58,8 +58,3 @@ def listing(parts: Collection[object], most: int = 10) -> str:
 def quoted(names: Iterable[str], most: int = 10) -> str:
     """A listing of names in quotes, with long ones cut short."""
     return listing([repr(name if len(name) <= 60 else name[:57] + "...") for name in names], most)
-
-
-def counted(count: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,15 +1,13 @@
 """One reading of a user's files: what they said of them, and the notes that go back to them."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from exemplars.errors import InputError
-from exemplars.readers.names import FLAG, TRUE, counted, fold, listing
+from exemplars.readers.names import listing
 
 LISTS = ("use", "ignore", "keep", "as_written", "merge")
 _CHOICES: dict[str, tuple] = {"decimal": (".", ","), "ragged": ("keep", "skip"), "header": (True, False)}
@@ -47,6 +45,11 @@ class Reading:
         self.notes: list[str] = []
         self.testing = False  # the test rows are being read
 
+    @property
+    def sought(self) -> str:
+        """A column by which to recognise the header. A test file may lack the label, but not what the model uses."""
+        return "" if not self.header else self.use[0] if self.testing else self.label
+
     def note(self, text: str) -> None:
         """Tell the user."""
         self.notes.append(f"Test rows: {text}" if self.testing else text)
@@ -54,26 +57,7 @@ class Reading:
     def without(self, rows: Any, unwanted: Any, fault: str) -> Any:
         """A Series or a DataFrame without some rows, which are counted and located."""
         if unwanted.all():
-            raise InputError(f"Nothing is left to read: found {counted(len(rows), 'row')} {fault}.")
-        if unwanted.any():
-            self.note(f"Left out {counted(unwanted.sum(), 'row')} {fault}: {listing(rows.index[unwanted])}.")
+            raise InputError(f"Nothing is left to read, since there are only rows {fault}.")
+        if count := unwanted.sum():
+            self.note(f"Left out {count:,} {'rows' if count > 1 else 'row'} {fault}: {listing(rows.index[unwanted])}.")
         return rows[~unwanted]
-
-    def flagged(self, cells: pd.Series) -> np.ndarray:
-        """Which rows meet a rule that names a true/false column or array."""
-        for origin, cell in cells.items():
-            if not FLAG.fullmatch(fold(cell)):
-                raise InputError(f"The rule names {cells.name!r}, but {origin} holds {cell!r:.60}, not true or false.")
-        return self._met(map(TRUE.fullmatch, map(fold, cells)), f"the true/false column {cells.name!r}")
-
-    def matching(self, texts: Iterable[str]) -> np.ndarray:
-        """Which texts or file names meet a rule that is a regular expression."""
-        try:
-            return self._met(map(re.compile(self.rule).search, texts), "a regular expression")
-        except re.error as error:
-            raise InputError(f"The rule {self.rule!r} is not a valid regular expression: {error}.") from error
-
-    def _met(self, matches: Iterable, kind: str) -> np.ndarray:
-        meets = np.fromiter(matches, bool)
-        self.note(f"The rule was read as {kind}; it is met by {meets.sum():,} of {len(meets):,} examples.")
-        return meets

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from openpyxl import load_workbook
 from openpyxl.utils import range_boundaries
@@ -21,34 +21,27 @@ from exemplars.readers.names import find, quoted
 from exemplars.readers.reading import Reading
 
 
-def from_workbook(path: Path, label: str, reading: Reading) -> Grid:
+def from_workbook(path: Path, reading: Reading) -> Grid:
     """The sheet of that name, or else the one that has the label column."""
     sheet = reading.test_sheet if reading.testing else reading.sheet
-    try:
-        with ZipFile(path) as archive:
-            check_limit(sum(part.file_size for part in archive.infolist()), "bytes", f"Decompressed, {path.name}")
-            # XlsxWriter saves 0 as each formula's result, and asks Excel to calculate when it opens the file.
-            unsolved = (None, 0) if b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") else (None,)
-        with (
-            warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles that openpyxl drops
-            closing(load_workbook(path, read_only=True)) as book,
-            closing(load_workbook(path, read_only=True, data_only=True)) as results,
-        ):
-            names = [page.title for page in book.worksheets]
-            if not sheet:
-                heads = {n: find_header(list(islice(_rows(book[n], results[n], ()), HEAD)), label) for n in names}
-                if len(fitting := [name for name in names if heads[name][0]]) > 1:
-                    raise InputError(
-                        f"Sheets {quoted(fitting)} each have a column {label!r}. Set `sheet` (or `test_sheet`) to one."
-                    )
-                sheet = max(names, key=lambda name: heads[name][:2])
-            sheet = find(sheet, names, "sheet")
-            reading.note(f"Read sheet {sheet!r} of {quoted(names)}.")
-            return from_rows(_rows(book[sheet], results[sheet], unsolved), path, label, reading)
-    except InputError:
-        raise
-    except (BadZipFile, KeyError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path.name} is damaged, locked with a password or not an .xlsx file: {error}") from error
+    with ZipFile(path) as archive:
+        check_limit(sum(part.file_size for part in archive.infolist()), "bytes", f"Decompressed, {path.name}")
+        # XlsxWriter saves 0 as each formula's result, and asks Excel to calculate when it opens the file.
+        unsolved = (None, 0) if b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml") else (None,)
+    with (
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # about styles that openpyxl drops
+        closing(load_workbook(path, read_only=True)) as book,
+        closing(load_workbook(path, read_only=True, data_only=True)) as results,
+    ):
+        names = [page.title for page in book.worksheets]
+        if not sheet:
+            heads = {n: find_header(list(islice(_rows(book[n], results[n], ()), HEAD)), reading.sought) for n in names}
+            if len(fitting := [name for name in names if heads[name][0]]) > 1:
+                raise InputError(f"Sheets {quoted(fitting)} could each be meant. Set `sheet` (or `test_sheet`) to one.")
+            sheet = max(names, key=lambda name: heads[name][:2])
+        sheet = find(sheet, names, "sheet")
+        reading.note(f"Read sheet {sheet!r} of {quoted(names)}.")
+        return from_rows(_rows(book[sheet], results[sheet], unsolved), path, reading)
 
 
 def _rows(formulas: Any, results: Any, unsolved: tuple) -> Iterator[list]:

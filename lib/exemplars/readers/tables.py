@@ -21,19 +21,20 @@ from exemplars.readers.names import among, find, find_all, fold, listing, quoted
 from exemplars.readers.numbers import read_numbers
 from exemplars.readers.reading import LISTS, Reading
 
+_FEW_BESIDE_TEXT = 7
 _NO_HEADER = "If the file has no header row, add one, or set `header` to False and the columns are named 1, 2, 3..."
 
 
 def read_table(grid: Grid, reading: Reading, test: Callable | None) -> tuple[Rows, Rows | None]:
-    """A table as texts or as features, and any test rows. `test` reads their file, given a column to look for."""
+    """A table as texts or as features, and any test rows. `test` reads their file."""
     _respell(reading, list(grid.cells))
-    if grid.headed and columns.header_is_data(grid.cells, reading.label):
+    if reading.header and columns.header_is_data(grid.cells, reading.label):
         raise InputError(f"The first row looks like data: {reading.label!r} is also a label. {_NO_HEADER}")
     _align(grid, reading)
     held = _divide(grid, reading, test)
     rows = _training_rows(grid, reading)
-    reading.testing = True
-    held = test(reading.text or rows.items.columns[0]) if test else held
+    reading.testing, reading.use = True, [reading.text] if reading.text else list(rows.items)
+    held = test() if test else held
     try:
         return rows, _test_rows(held, reading, rows, grid) if held else None
     except InputError as error:
@@ -48,10 +49,8 @@ def _respell(reading: Reading, names: list[str]) -> None:
         setattr(reading, role, find(getattr(reading, role), names, f"{role} column", _NO_HEADER))
     for role in LISTS:
         setattr(reading, role, find_all(getattr(reading, role), names, "column"))
-    if reading.label in (reading.text, reading.split, *reading.use):
-        raise InputError(f"{reading.label!r} is the label column, so `text`, `split` and `use` cannot name it too.")
-    if both := quoted({*reading.use, *reading.keep} & {*reading.ignore}):
-        raise InputError(f"{both} cannot both be used and be named in `ignore`.")
+    if reading.label in (reading.text, reading.split):
+        raise InputError(f"{reading.label!r} is the label column, so `text` and `split` cannot name it too.")
 
 
 def _align(grid: Grid, reading: Reading) -> None:
@@ -116,12 +115,14 @@ def _training_rows(grid: Grid, reading: Reading) -> Rows:
     """The labelled rows. Fills in `reading.text`."""
     cells = grid.cells = labelled(grid.cells, reading)
     labels, sure = cells[reading.label].map(fold).to_numpy(), {*reading.use, *reading.keep, *reading.as_written}
-    left_out = defaultdict(list)
+    roles, rest = defaultdict(list), []
     for name in cells.columns.difference([reading.label, reading.text, reading.split], sort=False):
-        asked = name in reading.ignore or name not in (reading.use or [name])
-        unused = "names the rows" if name == reading.names else columns.useless(cells[name])
-        left_out["as asked" if asked else "" if name in sure else unused].append(name)
-    rest = left_out.pop("", [])
+        if name in reading.ignore or name not in (reading.use or [name]):
+            roles["Left out (as asked)"].append(name)
+        elif name not in sure and (why := "names the rows" if name == reading.names else columns.useless(cells[name])):
+            roles[f"Left out ({why})"].append(name)
+        else:
+            rest.append(name)
     others = [name for name in rest if fold(name) != fold(reading.rule)]
     texts = [
         name for name in others if name not in reading.keep and columns.is_free_text(cells[name], len(others) == 1)
@@ -132,29 +133,29 @@ def _training_rows(grid: Grid, reading: Reading) -> Rows:
                 f"Columns {quoted(texts)} all hold free text. Set `text` to one, or name them in `ignore`."
             )
         reading.text = others.pop(others.index(texts[0]))
-        if rival := predictor(cells[others], labels):
+        # Many columns may predict together what none does alone.
+        if rival := predictor(cells[others], labels) or (len(others) > _FEW_BESIDE_TEXT and others[0]):
             raise InputError(
-                f"Column {reading.text!r} holds free text, and other columns, such as {rival!r}, predict the label. A "
-                f"model takes one or the other. For the text, set `text` to {reading.text!r}. For the other columns, "
-                f"set `ignore` to {reading.text!r}."
+                f"Column {reading.text!r} holds free text, and other columns, such as {rival!r}, may predict the "
+                f"label. A model takes one or the other. For the text, set `text` to {reading.text!r}. For the other "
+                f"columns, set `ignore` to {reading.text!r}."
             )
     if reading.text:
         reading.note(f"Read column {reading.text!r} as free text.")
-        left_out["only the text is used"], rest = others, []
+        roles["Left out (only the text is used)"], rest = others, []
     numbers = read_numbers(cells[[name for name in rest if name not in reading.as_written]], grid, reading)
     features, width = {}, 0
     for name in rest:
         if name not in sure and (why := _doubtful(cells[name], numbers.get(name), labels)):
-            left_out[why].append(name)
+            roles[f"Left out ({why})"].append(name)
         elif name in numbers:
             features[name], width = numbers[name], width + 1
+            roles["Read as numbers"].append(name)
         else:
-            features[name] = unify(cells[name], name, reading, beside=pd.DataFrame({"label": labels}))
+            features[name] = unify(cells[name], reading, beside=pd.DataFrame({"label": labels}))
             width += len(set(features[name]))
+            roles["Read as categories"].append(name)
     check_shape(len(cells), width, "With a feature for each category (`ignore` leaves a column out), the table")
-    roles = {"Read as numbers": [name for name in features if name in numbers]}
-    roles["Read as categories"] = [name for name in features if name not in numbers]
-    roles |= {f"Left out ({why})": names for why, names in left_out.items()}
     reading.notes += [f"{role}: {quoted(names, len(names))}." for role, names in roles.items() if names]
     if not features and not reading.text:
         raise InputError(f"The table has no text or features beside its labels. {' '.join(reading.notes)}")
@@ -182,12 +183,9 @@ def _test_rows(grid: Grid, reading: Reading, train: Rows, their: Grid) -> Rows:
     spelling = {fold(name): name for name in train.cells}
     grid.cells = grid.cells.rename(columns=lambda name: name if name in train.cells else spelling.get(fold(name), name))
     grid.decimal = their.decimal if grid.separator == their.separator else ""
-    reading.use = [reading.text] if reading.text else list(train.items)
     _align(grid, reading)
-    cells, features = grid.cells, {}
-    if absent := quoted(
-        [name for name in train.cells if name not in cells and among(name, [*reading.use, reading.rule])]
-    ):
+    cells, features, needed = grid.cells, {}, [*reading.use, reading.rule]
+    if absent := quoted([name for name in train.cells.columns.difference(cells.columns) if among(name, needed)]):
         raise InputError(f"{grid.name} lacks the training columns {absent}. Add them, or name them in `ignore`.")
     if not reading.text:
         features = read_numbers(cells[train.items.select_dtypes("number").columns], grid, reading)
@@ -199,25 +197,20 @@ def _test_rows(grid: Grid, reading: Reading, train: Rows, their: Grid) -> Rows:
                     "84% or 8,400%. Write both alike."
                 )
         for name, known in train.items.select_dtypes(exclude="number").items():
-            features[name] = unify(cells[name], name, reading, known.unique())
+            features[name] = unify(cells[name], reading, known.unique())
             if new := quoted(sorted(set(features[name]) - set(known))):
                 reading.note(f"No training row has these values of {name!r}: {new}.")
     return _rows(grid, reading, features)
 
 
 def _rows(grid: Grid, reading: Reading, features: dict) -> Rows:
-    """The rows that have a text or some features, with their names and the rule."""
-    cells, rule, meets = grid.cells, reading.rule, None
+    """The rows that have a text or some features, with their names."""
+    cells = grid.cells
     if reading.names in cells:
         cells = cells.set_axis([written(cell) or origin for origin, cell in cells[reading.names].items()])
     items = pd.DataFrame(features or {"text": list(map(written, cells[reading.text]))})
     empty = (items.isna() | items.eq("")).all(axis=1).to_numpy()
-    cells = reading.without(cells, empty, "with no text" if reading.text else "with no features")
-    items = items["text"][~empty].to_numpy(object) if reading.text else items[~empty].reset_index(drop=True)
-    if rule and reading.text and not among(rule, cells):
-        meets = reading.matching(items)
-    elif rule:
-        meets = reading.flagged(cells[find(rule, cells.columns, "rule column", "A pattern needs a text column.")])
-    kind, fingerprints = ("text", items) if reading.text else ("table", columns.fingerprints(items))
-    labels = cells.get(reading.label, pd.Series("", cells.index))
-    return Rows(grid.name, kind, items, labels, fingerprints, meets, cells)
+    cells, items = reading.without(cells, empty, "with no text" if reading.text else "with no features"), items[~empty]
+    if reading.text:
+        return Rows(grid.name, "text", items["text"].to_numpy(object), cells, items["text"])
+    return Rows(grid.name, "table", items, cells, columns.fingerprints(items))
