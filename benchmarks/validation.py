@@ -25,7 +25,7 @@ PLAIN = [name for name in datasets.present() if name not in datasets.RULES]
 def folds(name: str, count: int = 4, **options: Any) -> Iterator[ex.Study]:
     settings = ex.Settings(backend="closed_form", **options)
     data = datasets.load(name, breakers=settings.breakers)
-    return (ex.Study(data.validation(fold), settings) for fold in range(count))
+    return (ex.Study(datasets.validation(data, fold), settings) for fold in range(count))
 
 
 def l2() -> Rows:

@@ -31,7 +31,7 @@ def test_sizes_and_splits():
     assert np.bincount(pictures.labels[pictures.train]).tolist() == [900, 900]
     assert np.bincount(pictures.labels[pictures.test]).tolist() == [300, 300]
     assert set(datasets.load("sms", seed=1).test) != set(sms.test)
-    folds = [sms.validation(fold) for fold in range(4)]
+    folds = [datasets.validation(sms, fold) for fold in range(4)]
     assert sorted(np.concatenate([fold.test for fold in folds])) == sorted(sms.train)
     assert not set(folds[0].train) & {*folds[0].test, *sms.test}
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from exemplars.datasets import Dataset, picture
+from exemplars.datasets import Dataset, picture, shrunk
 from exemplars.encoders import table_encoder
 from exemplars.errors import InputError
 from exemplars.readers import read
@@ -69,6 +69,15 @@ def test_a_column_that_marks_the_split_is_obeyed(column):
     with pytest.raises(InputError, match="given twice"):
         frame(table, "kind", test=TABLE)
     assert "by" in frame(TABLE.assign(by=["train", "bus", "car"] * 40, test=[0, 1] * 60), "kind").items
+    assert "is_tested" in frame(TABLE.assign(is_tested=[0, 1] * 60), "kind").items
+
+
+@pytest.mark.parametrize(("name", "tested"), [("train", 90), ("Split", 30)])
+def test_a_flag_that_may_mark_the_split_is_a_question(name, tested):
+    table = TABLE.assign(**{name: [True, False, False, False] * 30})
+    with pytest.raises(InputError, match=f"'{name}'.*`split`.*`keep`"):
+        frame(table, "kind")
+    assert len(frame(table, "kind", split=name).test) == tested and name in frame(table, "kind", keep=name).items
 
 
 def test_copies_stay_together_but_rows_that_are_equal_by_chance_do_not():
@@ -80,7 +89,7 @@ def test_copies_stay_together_but_rows_that_are_equal_by_chance_do_not():
 
 def test_training_rows_keep_their_order_and_small_still_samples_them():
     assert frame(TABLE, "kind", test=TABLE[:5]).train.tolist() == list(range(120))
-    small = frame(TABLE, "kind", test=TABLE).shrunk(40)
+    small = shrunk(frame(TABLE, "kind", test=TABLE), 40)
     assert min(np.bincount(small.labels[small.train])) > 12 < min(np.bincount(small.labels[small.test]))
     assert small.cells["mass"].tolist() == TABLE["mass"][small.origins].tolist()
 
@@ -123,6 +132,7 @@ def test_a_columns_name_may_hold_anything(ignore, left):
         {"konto": 700_000 + 9_000 * Y + RNG.permutation(500)[:120]},
         {"accountNo": RNG.integers(100, 500, 120) + 400 * Y},
         {"shop_id": 2 * RNG.integers(0, 6, 120) + Y},
+        {"patient_id": [f"P{i // 4}x" for i in range(120)]},
         {"Unnamed: 7": RNG.normal(4 * Y)},
     ],
     ids=lambda column: next(iter(column)),
@@ -146,6 +156,9 @@ def test_a_text_beside_columns_that_predict_the_label_is_a_question(saved):
         read(saved(table), "kind")
     assert read(saved(table), "kind", text="address").kind == read(saved(table), "kind", ignore="mass").kind == "text"
     assert list(read(saved(table), "kind", ignore="address").items) == ["mass", "noise"]
+    each_weak = table[["address", "kind"]].join(pd.DataFrame(RNG.normal(0.2 * Y, size=(30, 120)).T))
+    with pytest.raises(InputError, match="`text`.*`ignore`"):
+        frame(each_weak, "kind")
 
 
 def test_values_that_differ_in_case_are_a_question_if_their_rows_differ():
@@ -155,6 +168,9 @@ def test_values_that_differ_in_case_are_a_question_if_their_rows_differ():
             frame(table, "kind")
     assert frame(TABLE.assign(gene=genes), "kind", as_written="gene").items["gene"].tolist() == genes.tolist()
     assert frame(table, "kind", merge="kind").classes == ("AA", "b")
+    for alleles in (["AA", "Aa", "bb"], ["AaBb", "AABB", "cc"]):  # whatever the features say
+        with pytest.raises(InputError, match="differ only in letter case"):
+            frame(TABLE.assign(kind=alleles * 40), "kind")
     sloppy = TABLE.assign(
         sex=["male", "Male", "female", "female"] * 30,
         kind=TABLE["kind"].mask(TABLE.index % 3 == 0, TABLE["kind"].str.upper()),
@@ -191,7 +207,9 @@ def test_a_formula_with_no_result_is_a_question(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "target", [TABLE["mass"], RNG.integers(18, 52, 120), RNG.poisson(5, 120)], ids=["real", "age", "count"]
+    "target",
+    [TABLE["mass"], RNG.integers(18, 52, 120), RNG.poisson(5, 120), [f"{i % 30 * 3}%" for i in range(120)]],
+    ids=["real", "age", "count", "percent"],
 )
 def test_a_numeric_target_is_refused_by_name(target, tmp_path):
     np.savez(tmp_path / "e.npz", x=np.eye(120), y=target)

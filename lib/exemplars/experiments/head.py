@@ -24,7 +24,7 @@ class Head:
         self.source = data = source
         if not isinstance(data, Dataset):
             data = datasets.load(data, s.seed, s.data_path, s.breakers, s.rule2)
-        self.data = data = data.shrunk(_SMALL_ROWS) if s.small else data
+        self.data = data = datasets.shrunk(data, _SMALL_ROWS) if s.small else data
         self.features, self.l2, self.convex = features(data, s), s.l2 or data.l2, not s.two_layers
         self._fit: dict[str, Any] = {name: getattr(s, name) for name in ("hidden", "seed", "training", "lr", "device")}
         self._fit |= {"l2": self.l2, "layers": "all" if s.two_layers else "last"}

@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, TypeAlias
 from zipfile import BadZipFile
 
 import numpy as np
@@ -13,7 +13,6 @@ import pandas as pd
 from exemplars.errors import InputError, check_count
 from exemplars.readers import delimited, embeddings, grids, images, labels, limits, tables
 from exemplars.readers.reading import Reading
-from exemplars.support.splits import sample
 
 Source: TypeAlias = str | Path | pd.DataFrame
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".npz")
@@ -53,27 +52,6 @@ class Dataset:
     def take(self, rows: np.ndarray) -> Any:
         """The items at these positions."""
         return self.items.take(rows, axis=0)
-
-    def validation(self, fold: int, folds: int = 4) -> Self:
-        """The same data without the test rows: one fold of the training rows takes their place."""
-        held = np.arange(len(self.train)) % folds == fold
-        return replace(self, train=self.train[~held], test=self.train[held])
-
-    def shrunk(self, most: int) -> Self:
-        """At most about `most` training rows and as many test rows, with every class among the training rows."""
-        if max(len(self.train) - len(self.classes), len(self.test)) <= most:
-            return self
-        first_of_each = self.train[np.unique(self.labels[self.train], return_index=True)[1]]
-        train = self.train[np.isin(self.train, [*sample(self.train, most), *first_of_each])]
-        rows = np.concatenate([train, sample(self.test, most)])
-        per_row = {name: vars(self)[name] for name in ("items", "labels", "origins", "meets_rule", "cells", "copies")}
-        return replace(
-            self,
-            **{name: values.take(rows, axis=0) for name, values in per_row.items() if values is not None},
-            train=np.arange(len(train)),
-            test=np.arange(len(train), len(rows)),
-            notes=(*self.notes, f"`small` keeps {len(rows):,} of the {len(self.labels):,} rows."),
-        )
 
 
 def read(path: Source, label: Any = None, *, test: Source | None = None, seed: int = 0, **options: Any) -> Dataset:

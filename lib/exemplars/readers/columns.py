@@ -15,7 +15,8 @@ _KEY = re.compile(
     r"(\b|_|(?<=[a-z])(?=[A-Z]))(?i:no|nr|nbr|num|number|code|key|ref|serial|zip|zipcode|postcode|phone|account|acct"
     r"|customer|member|user|patient|subject|participant|ticket|invoice|order|case)\.?$|#$"
 )
-_SPLIT_FLAG = re.compile(r"is.?(train(ing)?|test|val|validation|holdout)|(i[sn].?)?(train(ing)?|test).?(set|row)")
+VAGUE_FLAGS = ("split", "train", "holdout")  # a true/false column of this name may also be a feature
+_SPLIT_FLAG = re.compile("|".join(["is.?(train(ing)?|test|val|holdout)", "(i[sn].?)?(train|test).?set", *VAGUE_FLAGS]))
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     rf"(?i)(\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d\d?[ -]{_MONTH}[ -]\d+|{_MONTH} \d\d?, \d+|\d\d?:\d\d)"
@@ -52,17 +53,21 @@ def is_free_text(column: pd.Series, alone: bool = False) -> bool:
     return words >= 6 and distinct > min(filled / 2, 50) and filled > len(column) / 2  # not an occasional remark
 
 
-def may_identify(name: str, values: np.ndarray) -> bool:
-    """Whether numbers could as well be identifiers: whole, and named like them, or different and ordered or crowded."""
-    values = values[np.isfinite(values)]
+def may_identify(column: pd.Series, numbers: np.ndarray | None) -> bool:
+    """Whether a column could as well hold identifiers.
+
+    It could if it is named like them, has a great many codes, or has different whole numbers, ordered or crowded.
+    """
+    named = bool(_IDENTIFIER.fullmatch(column.name) or (_KEY.search(column.name) and column.nunique() > 20))
+    if numbers is None:
+        return column.nunique() > (20 if named else 1000)
+    values = numbers[np.isfinite(numbers)]
     distinct, steps = np.unique(values), np.diff(values)
     if len(distinct) < 3 or (distinct % 1).any() or distinct[0] < 0:
         return False
-    if _IDENTIFIER.fullmatch(name) or (_KEY.search(name) and len(distinct) > 20):
-        return True
     ordered, long = (steps >= 0).all() or (steps <= 0).all(), distinct[0] > max(1e7, distinct[-1] / 10)
     crowded = np.median(np.diff(distinct)) <= max(1, distinct[0] / len(distinct) / 10)
-    return len(distinct) > max(10, 0.95 * len(values)) and (ordered or crowded or long)
+    return named or (len(distinct) > max(10, 0.95 * len(values)) and (ordered or crowded or long))
 
 
 def sides(column: pd.Series) -> pd.Series:
@@ -75,7 +80,7 @@ def sides(column: pd.Series) -> pd.Series:
 
 
 def marks_split(column: pd.Series) -> bool:
-    """Whether a column plainly marks the rows as train or test. A flag named just `test` may be a medical one."""
+    """Whether a column seems to mark the rows as train or test. A flag named just `test` may be a medical one."""
     if not _SPLIT_FLAG.fullmatch(fold(column.name)) and not among("train", _sample(column).str[:5]):
         return False
     side = sides(column)

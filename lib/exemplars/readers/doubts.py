@@ -1,5 +1,6 @@
 """Whether a doubt matters. A choice that has no bearing on the label gets a note, and one that has is a question."""
 
+import re
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -9,6 +10,8 @@ import pandas as pd
 from exemplars.errors import InputError
 from exemplars.readers.names import fold, listing, quoted, written
 from exemplars.readers.reading import Reading
+
+_SHORT_CODE = re.compile(r"(?i)(?!no$)([a-z]{2}|(([a-z])/?\3 ?)+)")  # Aa, mW and AaBb
 
 
 def predictor(columns: pd.DataFrame, target: np.ndarray) -> str | None:
@@ -43,7 +46,7 @@ def unify(cells: pd.Series, reading: Reading, known: Any = (), beside: Any = Non
     """Give each value of a column its `known` spelling, or else its commonest.
 
     Common spellings that differ in case may be different things, as the genotypes AA and Aa are. They are a question,
-    unless the table `beside` shows that their rows are alike.
+    unless the table `beside` shows that their rows are alike. Labels that are short codes always are.
     """
     name, values = cells.name, cells.map(written).to_numpy(object)
     counts, groups = Counter(values), defaultdict(list)
@@ -53,7 +56,8 @@ def unify(cells: pd.Series, reading: Reading, known: Any = (), beside: Any = Non
     for group in [] if len(known) or name in reading.merge else merged:
         common = [value for value in group if counts[value] >= max(3, counts[group[0]] / 20)]
         rows = np.isin(values, common)
-        if len(set(map(str.lower, common))) < len(common) and (beside is None or predictor(beside[rows], values[rows])):
+        untestable = beside is None or (name == reading.label and _SHORT_CODE.fullmatch(group[0]))
+        if len(set(map(str.lower, common))) < len(common) and (untestable or predictor(beside[rows], values[rows])):
             raise InputError(
                 f"The values {quoted(common)} of {name!r} differ only in letter case, and each is common. If they are "
                 f"different things, set `as_written` to {name!r}. If they are one, set `merge` to {name!r}."

@@ -17,7 +17,7 @@ from exemplars.readers.doubts import predictor, unify
 from exemplars.readers.grids import Grid, Unsolved
 from exemplars.readers.labels import Rows, labelled
 from exemplars.readers.limits import check_shape
-from exemplars.readers.names import among, find, find_all, fold, listing, quoted, written
+from exemplars.readers.names import FLAG, among, find, find_all, fold, listing, quoted, written
 from exemplars.readers.numbers import read_numbers
 from exemplars.readers.reading import LISTS, Reading
 
@@ -98,17 +98,23 @@ def _divide(grid: Grid, reading: Reading, test: object) -> Grid | None:
             f"The test rows are given twice, once by {quoted(found)}. Give them by `test` or by `split`, not by both, "
             "and name a column that is not meant in `ignore`."
         )
-    (reading.split,) = found
-    cells = reading.without(cells, cells[reading.split].map(written).eq(""), "with no split")
-    side = columns.sides(cells[reading.split])
+    (name,) = found
+    if not reading.split and fold(name) in columns.VAGUE_FLAGS and FLAG.fullmatch(max(map(fold, cells[name]))):
+        raise InputError(
+            f"Column {name!r} is true or false. If true marks the {'training' if 'train' in fold(name) else 'test'} "
+            f"rows, set `split` to {name!r}. If it is a feature, set `keep` to {name!r}."
+        )
+    reading.split = name
+    cells = reading.without(cells, cells[name].map(written).eq(""), "with no split")
+    side = columns.sides(cells[name])
     if set(side) != {"train", "test"}:
         raise InputError(
-            f"The split column {reading.split!r} must mark some rows as train and the others as test, but it holds "
+            f"The split column {name!r} must mark some rows as train and the others as test, but it holds "
             f"{listing([f'{cell!r} in {at}' for at, cell in side.drop_duplicates().items()])}. "
             "If it marks no split, name it in `keep` or `ignore`."
         )
     grid.cells = cells[side == "train"]
-    return Grid(f"column {reading.split!r}", cells[side == "test"], separator=grid.separator)
+    return Grid(f"column {name!r}", cells[side == "test"], separator=grid.separator)
 
 
 def _training_rows(grid: Grid, reading: Reading) -> Rows:
@@ -166,8 +172,7 @@ def _doubtful(column: pd.Series, numbers: Any, labels: np.ndarray) -> str:
     """Why a column is left out after all. One that may identify the rows, and predicts the label, is a question."""
     if numbers is None and (~column.duplicated(keep=False)).sum() > max(10, len(column) / 2):
         return "too varied to be categories; if it is the text, set `text`"
-    doubt = column.nunique() > 1000 if numbers is None else columns.may_identify(column.name, numbers)
-    if not doubt and not columns.UNNAMED.fullmatch(column.name):
+    if not columns.may_identify(column, numbers) and not columns.UNNAMED.fullmatch(column.name):
         return ""
     if predictor(pd.DataFrame({"value": numbers, "category": "_" + column.astype(str).to_numpy(object)}), labels):
         raise InputError(
