@@ -1,3 +1,4 @@
+import gc
 import os
 
 import numpy as np
@@ -18,6 +19,13 @@ def private_folders(tmp_path_factory):
         patch.setenv("EXEMPLARS_CACHE", str(shared / "cache"))
         patch.setenv("EXEMPLARS_OUT", str(tmp_path_factory.mktemp("out")))
         yield
+
+
+@pytest.fixture
+def kronfluence(monkeypatch):
+    """Skips without the extra. It collects garbage after every step, which takes far longer than a test's own work."""
+    pytest.importorskip("kronfluence")
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)
 
 
 @pytest.fixture

@@ -67,6 +67,15 @@ def test_gradients_and_similarity_are_the_models_own(kind, layers):
     assert (trained.output is not None) == (kind in ("log", "routed", "remembers", "reversed"))
 
 
+def test_rows_that_are_routed_past_the_chosen_layer_score_zero():
+    model = Net("routed")
+    parameters, t = [*model.expert.parameters()], X[-2:]
+    expected = gradients(model, parameters, t, model(t).argmax(1)) @ gradients(model, parameters, X, Y).T
+    trained = ex.wrap(model, X, Y, layers="expert", checkpoints=[(model.state_dict(), 1)])
+    assert expected.count_nonzero() == 1
+    np.testing.assert_allclose(ex.TracIn(trained).scores(t), expected, atol=1e-10)
+
+
 class Compiled(nn.Module):
     """Keeps a module as torch.compile does, which takes seconds to import."""
 
@@ -180,6 +189,21 @@ def test_what_is_left_out_of_a_linear_models_objective_is_found(blobs, classes, 
     fitted = ex.fit(x, y, **objective)
     trained = ex.wrap(fitted.module, x, y, **{name: objective[name] for name in told})
     np.testing.assert_allclose(*(ex.Influence(model).scores(t) for model in (trained, fitted)), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["tempered", "plain"])
+def test_the_weight_decay_of_any_layers_at_their_optimum_is_found(kind):
+    model = Net(kind)
+    model.first.requires_grad_(kind == "plain")
+    assert ex.wrap(model, X, Y).l2 == 1e-4
+    chosen = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    for _ in range(300):
+        objective = nn.functional.cross_entropy(model(X), Y) + 0.03 / 2 * sum(p.square().sum() for p in chosen)
+        for parameter, gradient in zip(chosen, torch.autograd.grad(objective, chosen), strict=True):
+            parameter.data -= gradient
+    trained = ex.wrap(model, X, Y)
+    assert trained.head is None and trained.l2 == pytest.approx(0.03, rel=0.02)
+    assert ex.Influence(trained).curvature.damping >= trained.l2
 
 
 def test_a_head_that_stopped_early_is_damped_by_what_that_amounts_to(blobs):

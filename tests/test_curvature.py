@@ -41,8 +41,7 @@ def explicit(trained, t, damping):
     )
 
 
-def assert_exact(trained, t):
-    scores, own, shift = explicit(trained, t, 0.01)
+def assert_exact(trained, t, scores, own, shift):
     for name, options, divisor in [("if", {}, 1), ("rif", {}, own), ("rif", {"variant": "theta"}, shift)]:
         ours = ex.EXPLAINERS[name](trained, "gauss_newton", damping=0.01, **options).scores(t)
         np.testing.assert_allclose(ours, scores / divisor, rtol=1e-6, atol=1e-9)
@@ -53,7 +52,7 @@ def test_a_two_layer_head_equals_the_explicit_matrix(blobs, classes):
     x, y, t = blobs(40, classes=classes)
     trained = ex.fit(x, y, hidden=5, layers="all", training="adam", weights=np.linspace(0.5, 2, 40))
     assert trained.n_parameters == 7 * 5 + 6 * (1 if classes == 2 else classes)
-    assert_exact(trained, t)
+    assert_exact(trained, t, *explicit(trained, t, 0.01))
 
 
 class Awkward(nn.Module):
@@ -87,20 +86,30 @@ NETWORKS = {
 }
 
 
-@pytest.mark.parametrize("memory", [2**30, 1])
 @pytest.mark.parametrize("kind", NETWORKS)
-def test_any_network_equals_the_explicit_matrix_however_little_is_kept(monkeypatch, kind, memory):
-    monkeypatch.setattr(gradients, "_BYTES", memory)
-    monkeypatch.setattr(gradients, "_CELLS", memory)
+def test_any_network_equals_the_explicit_matrix_however_little_is_kept(monkeypatch, kind):
     torch.manual_seed(0)
     model, x = NETWORKS[kind]()
     trained = ex.wrap(model, x[:9], torch.arange(9) % 3, checkpoints=[(deepcopy(model.state_dict()), 0.1)])
-    assert_exact(trained, x[9:])
+    exact = explicit(trained, x[9:], 0.01)
     t = trained.inputs(x[9:])
     own = loss_gradients(trained.module, t, trained.predicted(t))
     expected = 0.1 * own @ loss_gradients(trained.module, trained.x, trained.y).T
-    for backend in ("captum", "closed_form"):
-        np.testing.assert_allclose(ex.EXPLAINERS["tracin"](trained, backend).scores(t), expected, atol=1e-10)
+    np.testing.assert_allclose(ex.TracIn(trained, "captum").scores(t), expected, atol=1e-10)
+    for memory in (2**30, 1):
+        monkeypatch.setattr(gradients, "_BYTES", memory)
+        monkeypatch.setattr(gradients, "_CELLS", memory)
+        trained.memo.clear()
+        assert_exact(trained, x[9:], *exact)
+        np.testing.assert_allclose(ex.TracIn(trained, "closed_form").scores(t), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize(("activation", "at_once"), [(nn.Tanh(), 512), (nn.PReLU(), 1)])
+def test_linear_layers_keep_their_factors_and_alone_take_whole_batches(activation, at_once):
+    """The check would hide a broken short cut behind the slow path."""
+    model = nn.Sequential(nn.Linear(4, 3), activation, nn.Linear(3, 3, bias=False))
+    taken = gradients.Gradients(ex.wrap(model, torch.randn(9, 4), torch.arange(9) % 3))
+    assert (len(taken._linear), taken._batch) == (2, at_once)
 
 
 @pytest.mark.parametrize("backend", ["captum", "closed_form"])
@@ -189,8 +198,7 @@ def test_two_layers_from_fit_take_gauss_newton_with_their_weight_decay(blobs, ba
 
 
 @pytest.mark.parametrize("layer", [nn.Conv2d(2, 2, 3, padding=1, padding_mode="reflect"), nn.BatchNorm2d(2)])
-def test_kronfluence_is_refused_where_its_gradients_are_not_the_models(layer):
-    pytest.importorskip("kronfluence")
+def test_kronfluence_is_refused_where_its_gradients_are_not_the_models(layer, kronfluence):
     torch.manual_seed(0)
     trained = ex.wrap(nn.Sequential(layer, nn.Flatten(), nn.Linear(18, 2)), torch.randn(8, 2, 3, 3), [0, 1] * 4)
     with pytest.raises(ex.InputError, match="kronfluence.*Leave the others out"):
@@ -211,8 +219,7 @@ def test_past_both_limits_the_extra_is_named(blobs, too_large, monkeypatch):
         ex.EXPLAINERS["if"](trained)
 
 
-def test_past_both_limits_kronfluence_comes_close_to_the_exact_scores(blobs, too_large):
-    pytest.importorskip("kronfluence")
+def test_past_both_limits_kronfluence_comes_close_to_the_exact_scores(blobs, too_large, kronfluence):
     x, y, t = blobs(300, classes=3)
     head = ex.fit(x, y, hidden=6, layers="all", training="adam", lr=1e-2).module
     trained = ex.wrap(head, x, y, weights=[1, 1, 3])

@@ -85,6 +85,8 @@ def test_other_estimators_get_what_needs_no_gradient(blobs, model):
     assert (without[0, trained.predict(t) == 2] < 0).all() and ((without[1] > 0) == (trained.predict(t) == 0)).all()
     with pytest.raises(ex.InputError, match="no gradients.*'dm'"):
         ex.EXPLAINERS["if"](trained)
+    with pytest.raises(ex.InputError, match="no gradients"):
+        trained.gradients(x, y)
 
 
 def test_datamodels_find_the_neighbour_that_decides(blobs):

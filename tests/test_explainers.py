@@ -34,11 +34,10 @@ def make(name, trained, **options):
     return ex.EXPLAINERS[name](trained, **{k: v for k, v in {"subsets": 300, **options}.items() if k in wanted})
 
 
-@pytest.mark.parametrize("backend", BACKENDS)
 @pytest.mark.parametrize(
     ("rows", "features", "classes", "l2"), [(100, 6, 2, 0.01), (100, 4, 3, 0.01), (60, 150, 2, 0.3)]
 )
-def test_influence_predicts_leave_one_out_retraining(blobs, backend, rows, features, classes, l2):
+def test_influence_predicts_leave_one_out_retraining(blobs, rows, features, classes, l2):
     """A head that can memorise its rows needs real weight decay for this to hold: see docs/results.md."""
     x, y, t = blobs(rows, features, classes)
     trained = ex.fit(x, y, l2)
@@ -48,10 +47,10 @@ def test_influence_predicts_leave_one_out_retraining(blobs, backend, rows, featu
         return -peer.fit(ones(x[keep]), y[keep]).predict_log_proba(ones(t))[np.arange(12), trained.predict(t)]
 
     actual = np.stack([loss(np.arange(rows) != left_out) for left_out in range(rows)], 1) - loss(slice(None))[:, None]
-    scores = ex.EXPLAINERS["if"](trained, backend).scores(t)
-    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
-    if rows > features:  # then the scale is right too
-        assert np.median(actual / scores) == pytest.approx(1, abs=0.15)
+    for scores in (ex.Influence(trained, backend).scores(t) for backend in BACKENDS):
+        assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
+        if rows > features:  # then the scale is right too
+            assert np.median(actual / scores) == pytest.approx(1, abs=0.15)
 
 
 def test_influence_predicts_leave_one_out_on_cats_dogs_which_has_more_features_than_rows():
@@ -208,14 +207,15 @@ def test_a_planted_wrong_label_is_an_opposer(blobs, name, classes):
 
 
 @pytest.mark.filterwarnings("ignore:The best scores are zero")
-@pytest.mark.parametrize(("name", "backend"), list(itertools.product(ex.EXPLAINERS, BACKENDS)))
-def test_zero_features_and_saturated_logits_give_finite_scores(blobs, name, backend):
+@pytest.mark.parametrize("kind", ["all zero", "one zero", "saturated"])
+def test_zero_features_and_saturated_logits_give_finite_scores(blobs, kind):
     x, y, t = blobs(40)
     far = (x + 20 * (2 * y[:, None] - 1)) * np.where(np.arange(40) < 4, 1e3, 1)[:, None]
-    for train, test in [(x * 0, t * 0), (np.vstack([x[:-1], t[:1] * 0]), t * 0), (far, t * 1e5)]:
-        scores = make(name, ex.fit(train, y), backend=backend, subsets=20).scores(test)
-        assert scores.shape == (12, 40)
-        assert np.isfinite(scores).all()
+    trained = ex.fit({"all zero": x * 0, "one zero": np.vstack([x[:-1], t[:1] * 0]), "saturated": far}[kind], y)
+    for name, backend in itertools.product(ex.EXPLAINERS, BACKENDS):
+        scores = make(name, trained, backend=backend, subsets=20).scores(t * 1e5 if kind == "saturated" else t * 0)
+        assert scores.shape == (12, 40), (name, backend)
+        assert np.isfinite(scores).all(), (name, backend)
 
 
 def test_a_very_confident_prediction_keeps_its_ranking(blobs):

@@ -103,9 +103,9 @@ def test_a_gpu_gives_the_same_scores(blobs, name):
         ("kronfluence", "2"),
     ],
 )
-def test_each_back_end_serves_a_wrapped_model_from_any_device(device, backend, layers):
+def test_each_back_end_serves_a_wrapped_model_from_any_device(request, device, backend, layers):
     if backend == "kronfluence":
-        pytest.importorskip("kronfluence")
+        request.getfixturevalue("kronfluence")
     torch.manual_seed(0)
     model = torch.nn.Sequential(torch.nn.Embedding(5, 2), torch.nn.Flatten(), torch.nn.Linear(4, 2))
     x, y = torch.randint(5, (8, 2)), torch.arange(8) % 2
@@ -154,6 +154,19 @@ def test_retraining_with_other_labels_equals_fitting_them(blobs, options):
     trained, fresh = (ex.fit(x, labels, 0.01, weights={1: 3}, **options) for labels in (y, other))
     ours = retrain(trained, [y >= 0], labels=other, tolerance=1e-6).logits(t)[0]
     np.testing.assert_allclose(ours, fresh.logits(fresh.inputs(t)), atol=1e-4)
+
+
+def test_per_example_gradients_are_the_residual_times_the_features(blobs):
+    x, y, t = blobs()
+    trained, labels = ex.fit(x, y), np.arange(12) % 2
+    state = trained.checkpoints[3].state
+    p = torch.sigmoid(torch.tensor(t) @ state["0.weight"].T + state["0.bias"]).numpy()
+    with torch.no_grad():
+        ours = trained.gradients(t, labels, state)
+    np.testing.assert_allclose(ours, (p - labels[:, None]) * np.c_[t, np.ones(12)])
+    for wrong in (labels[1:], labels + 1, labels.astype(str)):
+        with pytest.raises(ex.InputError, match="12 positions among the 2 classes"):
+            trained.gradients(t, wrong)
 
 
 def test_data_frame_columns_are_matched_by_name(blobs):

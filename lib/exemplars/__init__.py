@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from exemplars.explainers.ranking import top_n
     from exemplars.explainers.tracin import TracIn
     from exemplars.metrics.explanations import METRICS, Explanations
-    from exemplars.models import Trained, fit
+    from exemplars.models.heads import fit
+    from exemplars.models.trained import Trained
 
 __all__ = [
     "DATASETS",
@@ -66,7 +67,7 @@ _HOMES = {
     "Trained": "models",
     "begin": "experiments.parameters",
     "evaluate": "experiments.scoring",
-    "fit": "models",
+    "fit": "models.heads",
     "top_n": "explainers.ranking",
     "wrap": "adapters.wrapping",
 }

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,15 +14,14 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from exemplars import encoders
-from exemplars.adapters.randomness import all_seeded
+from exemplars.adapters.refitting import refit_by
 from exemplars.adapters.rows import Rows, batches
 from exemplars.adapters.training import likeliest_objective, refuse_misnamed_classes
 from exemplars.adapters.wrapped import Wrapped
 from exemplars.errors import InputError
 from exemplars.models import checks, objective
 from exemplars.models.optimum import CLOSE
-from exemplars.models.trained import Refit
-from exemplars.support.arrays import as_array, dense, fingerprint, with_columns
+from exemplars.support.arrays import as_array, dense, with_columns
 
 _LEAST_PROBABILITY = 1e-3  # stands for zero, as when no tree of a forest votes for a class
 _TOLERANCE = 1.5e-4  # by default scikit-learn stops once no entry of the mean gradient is over 1e-4
@@ -36,8 +35,6 @@ _OFF_OPTIMUM = (
 
 def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable | None) -> Wrapped:
     """`weights` are the `sample_weight` of its training."""
-    from sklearn import get_config
-
     if not hasattr(model, "predict"):
         raise InputError(
             f"wrap takes a torch.nn.Module or a scikit-learn classifier, not {type(model).__name__}. "
@@ -54,7 +51,7 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
     given = rows.arguments()[0]
     positions = checks.positions_in(classes, checks.as_labels(y, len(rows)))
     own = checks.as_weights(weights, classes, positions)
-    steps, last = _steps(model)
+    steps, _, last = _steps(model)
     answers, features = _best_answers(model, classes, rows), _Features(steps, given, len(rows))
     trained = Wrapped(answers, rows, positions, classes, own, 0, [], read=read, vectors=features)
     trained.row_names, trained.obstacle = checks.row_names(x), _NO_GRADIENTS
@@ -64,7 +61,7 @@ def wrap_estimator(model: Any, x: Any, y: Any, weights: Any, retrain: Callable |
     if (penalty := _l2_penalty(last)) is not None:
         own = own * _as_linear_layer(trained, last, features, penalty, weights is not None)
     if retrain or not any(_is_frozen(part) for part in _parts(model)):
-        trained.refit = Refit(partial(_refit, answers, rows, positions, own, retrain, get_config()))
+        trained.refit = refit_by(_trainer(answers, rows, retrain), positions, own)
     return trained
 
 
@@ -103,42 +100,26 @@ class _Answers(nn.Module):
         return logits
 
 
-class _Features:
-    """What a pipeline's last step receives, as dense numbers."""
+class _Features(nn.Module):
+    """What a pipeline's last step receives, as dense numbers, less a `centre`."""
 
     def __init__(self, steps: list[Any], train: Any, count: int) -> None:
-        self.steps, self.count, self.table = steps, count, None
+        super().__init__()
+        self.steps, self.count, self.centre = steps, count, torch.zeros(())
         made = self._transformed(train)
         if isinstance(made, pd.DataFrame) and made.select_dtypes(["number", "bool"]).shape != made.shape:
-            self.table = encoders.table_encoder(made)
-
-    def __call__(self, x: Any) -> Tensor:
-        made = self._transformed(x)
-        made = made if self.table is None else self.table.transform(made)
-        made = dense(made, self.count) if sparse.issparse(made) else made
-        try:
-            values = np.array(made, dtype=float, order="C")
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Similarity needs numbers, so encode the rows in a Pipeline ({error}).") from error
-        return torch.from_numpy(values).nan_to_num()
-
-    def _transformed(self, x: Any) -> Any:
-        for step in self.steps:
-            x = step.transform(x)
-        return x
-
-
-class _Logistic(nn.Module):
-    """The intercept is the weight of a constant feature."""
-
-    def __init__(self, features: _Features, weight: Tensor, centre: Tensor, constant: float) -> None:
-        super().__init__()
-        self.features, self.centre, self.constant = features, centre, constant
-        self.head = nn.utils.skip_init(nn.Linear, weight.shape[1], len(weight), bias=False)
-        self.head.weight = nn.Parameter(weight)
+            steps.append(encoders.table_encoder(made))
 
     def forward(self, x: Any) -> Tensor:
-        return self.head(nn.functional.pad(self.features(x) - self.centre, (0, 1), value=self.constant))
+        made = self._transformed(x)
+        made = dense(made, self.count) if sparse.issparse(made) else made
+        try:
+            return torch.from_numpy(np.array(made, float, order="C")).nan_to_num() - self.centre
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Similarity needs numbers, so encode the rows in a Pipeline ({error}).") from error
+
+    def _transformed(self, x: Any) -> Any:
+        return reduce(lambda rows, step: step.transform(rows), self.steps, x)
 
 
 def _read(model: Any, columns: list | None, x: Any, what: str = "The explananda") -> Rows:
@@ -159,12 +140,13 @@ def _read(model: Any, columns: list | None, x: Any, what: str = "The explananda"
     return rows
 
 
-def _steps(model: Any) -> tuple[list[Any], Any]:
-    """A pipeline's transformers and its last step."""
+def _steps(model: Any) -> tuple[list[Any], str, Any]:
+    """A pipeline's transformers, the prefix that addresses its last step, and that step."""
     if not hasattr(model, "steps"):
-        return [], model
-    inner, last = _steps(model.steps[-1][1])
-    return [step for _, step in model.steps[:-1] if hasattr(step, "transform")] + inner, last
+        return [], "", model
+    *steps, (name, last) = model.steps
+    inner, prefix, last = _steps(last)
+    return [step for _, step in steps if hasattr(step, "transform")] + inner, f"{name}__{prefix}", last
 
 
 def _best(model: Any) -> Any:
@@ -212,10 +194,7 @@ def _l2_penalty(last: Any) -> float | None:
     if penalty is None:
         return 0
     l1_ratio = np.ravel(getattr(last, "l1_ratio_", getattr(last, "l1_ratio", 0)))[0]
-    one_against_rest = len(last.classes_) > 2 and (
-        last.solver == "liblinear" or getattr(last, "multi_class", "") == "ovr"
-    )
-    if penalty == "l1" or (penalty != "l2" and l1_ratio) or one_against_rest:
+    if penalty == "l1" or (penalty != "l2" and l1_ratio):
         return None
     return 1 / float(np.ravel(last.C_ if hasattr(last, "C_") else last.C)[0])
 
@@ -229,20 +208,23 @@ def _as_linear_layer(trained: Wrapped, last: Any, features: _Features, penalty: 
     if last.class_weight == "balanced":  # which balances the sample weights, not the counts
         by_class = trained.weights.sum() / (len(trained.classes) * y.bincount(trained.weights)[y])
     weights = trained.weights * by_class
-    centre, constant = torch.zeros_like(x[0]), float(last.intercept_scaling if last.fit_intercept else 0)
-    if last.fit_intercept and last.solver != "liblinear":
+    features, constant = copy(features), float(last.intercept_scaling * last.fit_intercept)
+    if free := last.fit_intercept and last.solver != "liblinear":
         # The intercept has no penalty. So its feature is made so large that the penalty on its weight is a
         # ten-millionth of its curvature, and the others are centred, which changes nothing but the intercept.
         p = logits.softmax(1)
-        centre, constant = x.mean(0), max(1, float(1e7 * penalty / (weights @ (p * (1 - p))).min().clamp(1e-3)) ** 0.5)
+        features.centre, curvature = x.mean(0), (weights @ (p * (1 - p))).min().clamp(1e-3)
+        constant = max(1, float(1e7 * penalty / curvature) ** 0.5)
     slopes = torch.tensor(last.coef_.toarray() if sparse.issparse(last.coef_) else last.coef_).double()
-    intercept = (torch.as_tensor(last.intercept_) + slopes @ centre) / (constant or 1)
-    trained.module = _Logistic(features, torch.cat([slopes, intercept[:, None]], 1), centre, constant)
-    trained.weights, trained.output_name, trained.obstacle = weights, "head", ""
+    intercept = (torch.as_tensor(last.intercept_) + (slopes * features.centre).sum(1)) / (constant or 1)
+    head = nn.Linear(x.shape[1] + 1, len(slopes), bias=False)
+    head.weight.data = torch.column_stack([slopes, intercept])
+    trained.module = nn.Sequential(features, nn.ConstantPad1d((0, 1), constant), head)
+    trained.weights, trained.output_name, trained.obstacle = weights, "2", ""
     trained.l2 = trained.damping = penalty / len(y)
     trained.memo.clear()
     errors = objective.loss_by_logits(trained.logits(trained.x), y).T * weights
-    gradient = torch.column_stack([errors @ x + penalty * slopes, errors.sum(1) * bool(centre.any())])
+    gradient = torch.column_stack([errors @ x + penalty * slopes, errors.sum(1) * free])
     at_zero = (weights * (y - 0.5) @ x).norm() / 2 if last.solver == "liblinear" else 0  # its tolerance is relative
     if gradient.abs().max() < _TOLERANCE * max(weights.sum(), at_zero):
         return 1
@@ -254,40 +236,35 @@ def _as_linear_layer(trained: Wrapped, last: Any, features: _Features, penalty: 
     return (found.weights / weights).nan_to_num(1)
 
 
-def _refit(
-    original: _Answers,
-    x: Rows,
-    old: Tensor,
-    weights: Tensor,
-    retrain: Any,
-    config: dict[str, Any],
-    labels: Tensor,
-    keep: np.ndarray,
-    repeat: int,
-) -> list[nn.Module]:
-    import sklearn
+def _trainer(original: _Answers, x: Rows, retrain: Callable | None) -> Callable:
+    from sklearn import config_context, get_config
     from sklearn.dummy import DummyClassifier
-    from sklearn.preprocessing import OneHotEncoder
 
-    rows, seed = np.flatnonzero(keep[0]), (fingerprint(keep.tobytes()) + repeat) % 2**31
-    part, y = x[rows].arguments()[0], original.classes[as_array(labels)[rows]]
-    if len(set(y)) == 1:
-        return [_Answers(DummyClassifier().fit(part, y), original.classes, "predict")]
-    with all_seeded(seed), sklearn.config_context(**config):
-        if retrain is not None:
-            return [replace(original, estimator=retrain(part, y), strict=False)]
-        model = last = sklearn.clone(original.estimator, safe=False)
-        for step in _parts(model):
-            if repeat and hasattr(step, "random_state"):
-                step.random_state = seed
-            if isinstance(step, OneHotEncoder) and step.handle_unknown == "error":
-                step.handle_unknown = "ignore"  # a subset may lack a category
-        path = ""
-        while hasattr(last, "steps") and not config["enable_metadata_routing"]:
-            path, last = f"{path}{last.steps[-1][0]}__", last.steps[-1][1]
-        own = as_array(checks.following_labels(weights, old, labels))
-        try:
-            model.fit(part, y, **({f"{path}sample_weight": own[rows]} if (own != 1).any() else {}))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"The model cannot be refitted on part of its rows ({error}). Pass `retrain`.") from error
-    return [replace(original, estimator=model, strict=False)]
+    config = get_config()  # which a worker would not have
+
+    def train(rows: np.ndarray, labels: Tensor, weights: Tensor, repeat: int) -> nn.Module:
+        (part,), y = x[rows].arguments(), original.classes[labels.numpy()]
+        if len(set(y)) == 1:
+            return _Answers(DummyClassifier().fit(part, y), original.classes, "predict")
+        with config_context(**config):
+            model = retrain(part, y) if retrain else _fitted_clone(original.estimator, part, y, weights, repeat)
+        return replace(original, estimator=model, strict=False)
+
+    return train
+
+
+def _fitted_clone(original: Any, x: Any, y: np.ndarray, weights: Tensor, repeat: int) -> Any:
+    import sklearn
+
+    model = sklearn.clone(original, safe=False)
+    for step in _parts(model):
+        if repeat and hasattr(step, "random_state"):
+            step.random_state = np.random.randint(2**31 - 1)
+        if type(step).__name__ == "OneHotEncoder" and step.handle_unknown == "error":
+            step.handle_unknown = "ignore"  # a subset may lack a category
+    prefix = "" if sklearn.get_config()["enable_metadata_routing"] else _steps(model)[1]
+    try:
+        model.fit(x, y, **({f"{prefix}sample_weight": weights.numpy()} if (weights != 1).any() else {}))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The model cannot be refitted on part of its rows ({error}). Pass `retrain`.") from error
+    return model

@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.adapters.rows import batches, call, forward
+from exemplars.adapters.rows import forward
 from exemplars.adapters.wrapped import Wrapped
 from exemplars.backends import agrees_with_autograd
 from exemplars.errors import InputError, check_choice
 from exemplars.models import Inputs, objective
-from exemplars.models.modes import copied, differentiating
+from exemplars.models.modes import copied
 
 
 def private_copy(model: nn.Module, dtype: torch.dtype) -> nn.Module:
@@ -78,7 +78,6 @@ def probe(trained: Wrapped, layers: Any) -> None:
         _refuse_probabilities(module, trained.x[few])
     for parameter in module.parameters():
         parameter.requires_grad_(parameter in chosen)
-    _refuse_unused(trained)
 
 
 def _same_alone(together: Tensor, compute: Callable[[Inputs], Tensor], x: Inputs, few: Any) -> bool:
@@ -126,21 +125,9 @@ def _is_output_layer(trial: Wrapped) -> bool:
         directions = objective.direction(trial.logits(trial.x[rows]), trial.y[rows])
         return (features @ features.T) * (directions @ directions.T)
 
-    if not agrees_with_autograd(trial, products):
-        return False
-    return _close(objective.contrasts(layer(trial.features(few))), objective.contrasts(trial.logits(few)))
-
-
-def _refuse_unused(trained: Wrapped) -> None:
-    unused = trained.parameters
-    with differentiating():
-        for part in (trained.x[trained.few_rows(2)], *batches(trained.x)):
-            if (total := call(trained.module, part).sum()).requires_grad:
-                found = torch.autograd.grad(total, unused, allow_unused=True)
-                unused = {name: unused[name] for name in unused if found[name] is None}
-            if not unused:
-                return
-    raise InputError(f"The output does not depend on {', '.join(unused)}. Leave them out with `layers`.")
+    return agrees_with_autograd(trial, products) and _close(
+        *map(objective.contrasts, (layer(trial.features(few)), trial.logits(few)))
+    )
 
 
 def _refuse_probabilities(module: nn.Module, x: Inputs) -> None:

@@ -48,8 +48,9 @@ def batches(x: Inputs) -> Iterator[Inputs]:
 
 def call(module: nn.Module, x: Inputs) -> Tensor:
     """A module's logits for one batch, shaped (rows, logits)."""
-    like = next(module.parameters(), None)
-    given = moved(x.arguments() if isinstance(x, Rows) else (x,), like)
+    given = x.arguments() if isinstance(x, Rows) else (x,)
+    if (like := next(module.parameters(), None)) is not None:
+        given = moved(given, like)
     enabled = cudnn.enabled
     cudnn.enabled = enabled and not torch.is_grad_enabled()  # it has no backward pass for an RNN in evaluation mode
     try:
@@ -69,7 +70,8 @@ def call(module: nn.Module, x: Inputs) -> Tensor:
             f"The model returns logits shaped {tuple(logits.shape)}, for each token or pixel. Language models and "
             "others with several predictions for a row are not supported."
         )
-    return logits.reshape(len(x), -1)
+    # Rows may be routed past every chosen layer. Their gradients are then zero, and no error.
+    return logits.reshape(len(x), -1).requires_grad_(torch.is_grad_enabled())
 
 
 def forward(module: nn.Module, x: Inputs) -> Tensor:
@@ -78,10 +80,8 @@ def forward(module: nn.Module, x: Inputs) -> Tensor:
         return torch.cat([call(module, part) for part in batches(x)])
 
 
-def moved(given: Any, like: Tensor | None) -> Any:
+def moved(given: Any, like: Tensor) -> Any:
     """Tensors on the model's device and in its precision. They are copies, which it is free to change in place."""
-    if like is None:
-        return given
     return mapped(lambda t: t.to(like.device, like.dtype if t.is_floating_point() else t.dtype, copy=True), given)
 
 

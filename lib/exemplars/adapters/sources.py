@@ -1,26 +1,25 @@
 """The forms in which a torch model's inputs may be given: arrays, dicts or tuples of them, texts and data sets."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import data
 
-from exemplars.adapters.randomness import all_seeded
-from exemplars.adapters.rows import Rows, batches, mapped
+from exemplars.adapters.refitting import all_seeded
+from exemplars.adapters.rows import Rows, batches
 from exemplars.errors import InputError
 from exemplars.support.arrays import as_array, as_rows
+from exemplars.support.cache import digest
 
 _LABELS = ("labels", "label")
 _HELD_CELLS = 50_000_000  # a data set of plain arrays is read into memory up to this size
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     """Rows as the caller gave them, made ready for the model."""
 
     rows: Tensor | Rows
@@ -41,8 +40,7 @@ def source(x: Any, what: str, encode: Callable | None = None, arity: int | None 
     if isinstance(x, data.Dataset | data.DataLoader):
         return _data_set(x, what, arity)
     if isinstance(x, Mapping):
-        parts = {name: _part(values, f"{what} ({name})") for name, values in _arguments(x).items()}
-        return _parts(parts, what, _labels_in(x))
+        return _parts((), _arguments(x), what, _labels_in(x))
     if encode is not None:
         if isinstance(x, str) or getattr(x, "ndim", 1) > 1 and hasattr(x, "columns"):
             raise InputError(f"{what} must be a list of texts, or one column of them, not one {type(x).__name__}.")
@@ -53,10 +51,10 @@ def source(x: Any, what: str, encode: Callable | None = None, arity: int | None 
         texts = np.array(items, dtype=object) if all(isinstance(item, str) for item in items) else None
         return Source(_rows(lambda rows: _arguments(encode(take(rows))), len(items), what), take, texts=texts)
     if isinstance(x, tuple) and all(hasattr(part, "shape") for part in x):
-        return _parts(tuple(_part(part, what) for part in x), what)
+        return _parts(x, {}, what)
     if isinstance(next(iter(x), None) if isinstance(x, list) or getattr(x, "ndim", 0) == 1 else None, str):
         raise InputError(f"{what} are texts. Pass wrap the model's tokenizer as `encode`.")
-    rows = _tensor(x, what)
+    rows = torch.from_numpy(as_rows(x, what))
     return Source(rows, rows.__getitem__)
 
 
@@ -66,28 +64,19 @@ def _rows(fetch: Callable, count: int, what: str) -> Rows:
     return Rows(fetch, np.arange(count))
 
 
-def _tensor(x: Any, what: str) -> Tensor:
-    return torch.from_numpy(as_rows(x, what))
-
-
-def _part(values: Any, what: str) -> Tensor:
+def _parts(ordered: tuple, named: dict, what: str, labels: Any = None) -> Source:
     try:
-        array = as_array(values)
-    except ValueError as error:
-        raise InputError(f"{what} have rows of different lengths. Pad them (padding=True in a tokenizer).") from error
-    checked = _tensor(array[:, None] if array.ndim == 1 else array, what).reshape(array.shape)
-    return checked.bool() if array.dtype == bool else checked
+        stack: Any = data.StackDataset(*map(_tensor, ordered), **{name: _tensor(part) for name, part in named.items()})
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} must be arrays of numbers with the same number of rows ({error}). Do the rows differ in length? "
+            "Pad them (padding=True in a tokenizer)."
+        ) from error
+    return Source(_rows(stack.__getitem__, len(stack), what), stack.__getitem__, labels)
 
 
-def _parts(parts: Any, what: str, labels: Any = None) -> Source:
-    lengths = {len(part) for part in (parts.values() if isinstance(parts, dict) else parts)}
-    if len(lengths) != 1:
-        raise InputError(f"{what} must be arrays with the same number of rows; got {sorted(lengths)}.")
-
-    def take(rows: np.ndarray) -> Any:
-        return mapped(lambda part: part[torch.tensor(rows)], parts)
-
-    return Source(_rows(take, lengths.pop(), what), take, labels)
+def _tensor(values: Any) -> Any:
+    return torch.from_numpy(as_array(values).copy())
 
 
 def _listed(items: Any, rows: np.ndarray) -> list:
@@ -116,15 +105,15 @@ def _data_set(given: Any, what: str, arity: int | None) -> Source:
     weights = None if streamed or arity else _draws(loader.batch_sampler, len(items))
     read = partial(_collated, items, loader.collate_fn, arity)
     rows = _rows(lambda positions: read(positions)[0], len(items), what)
-    first, again = (_tensors(rows[: rows.batch_size].arguments()) for _ in range(2))
-    if not all(a.shape == b.shape and a.allclose(b, equal_nan=True) for a, b in zip(first, again, strict=True)):
+    if digest(_tensors(rows[:32])) != digest(_tensors(rows[:32])):
         raise InputError(f"{what} change each time that they are read. Pass them without random augmentation.")
     example, label = read(rows.positions[:1])
     labels = None if arity or label is None else np.concatenate([as_array(read(p.positions)[1]) for p in batches(rows)])
-    one_array = isinstance(example, tuple) and len(example) == len(first) == 1
-    held = one_array and loader.collate_fn is data.default_collate and example[0].numel() * len(rows) <= _HELD_CELLS
     take = partial(_subset, items, given, weights)
-    return Source(_tensor(rows.arguments()[0], what) if held else rows, take, labels, weights)
+    match example:
+        case (Tensor() as row,) if loader.collate_fn is data.default_collate and row.numel() * len(rows) <= _HELD_CELLS:
+            return Source(torch.from_numpy(as_rows(rows.arguments()[0], what)), take, labels, weights)
+    return Source(rows, take, labels, weights)
 
 
 def _draws(batch_sampler: Any, count: int) -> np.ndarray | None:
@@ -145,7 +134,8 @@ def _draws(batch_sampler: Any, count: int) -> np.ndarray | None:
     return draws / draws.mean() if np.ptp(draws) else None
 
 
-def _tensors(inputs: Any) -> list[Tensor]:
+def _tensors(rows: Rows) -> list[Tensor]:
+    inputs = rows.arguments()
     return [part for part in (inputs.values() if isinstance(inputs, dict) else inputs) if isinstance(part, Tensor)]
 
 

@@ -2,9 +2,10 @@
 
 At a minimum the objective's gradient on the training rows is zero. It is linear in the weight decay and the class
 weights, so for an output layer least squares finds both, and a Newton step shows whether they are right.
+For other layers it shows the weight decay alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from scipy.optimize import linear_sum_assignment
@@ -13,7 +14,7 @@ from torch import Tensor
 from exemplars.errors import InputError
 from exemplars.models import Trained, objective
 from exemplars.models.optimum import CLOSE, Optimum
-from exemplars.support.arrays import as_array
+from exemplars.support.arrays import as_array, blocks
 
 _MOST_CELLS = 50_000_000  # of the classes' gradients
 
@@ -53,6 +54,19 @@ def _least_squares(optimum: Optimum, weights: Tensor, groups: Tensor) -> Objecti
     scale = float(weights.sum() / fitted.sum())
     fitted, l2 = fitted * scale, max(float(solution[0]) * scale, 0)
     return Objective(fitted, l2, optimum.step(fitted, l2))
+
+
+def weight_decay(trained: Trained) -> float:
+    """The weight decay under which the chosen layers are at a minimum, or zero if there is none."""
+    for block in blocks(len(trained.y), trained.batch_size):
+        losses = objective.loss(trained.call(trained.module, trained.x[block]), trained.y[block])
+        losses.backward(trained.weights[block] / len(trained.y))
+    chosen: dict[str, Any] = trained.parameters
+    if unused := [name for name, parameter in chosen.items() if parameter.grad is None]:
+        raise InputError(f"The output does not depend on {', '.join(unused)}. Leave them out with `layers`.")
+    theta, gradient = torch.cat([torch.stack([p.data, p.grad]).view(2, -1) for p in chosen.values()], 1)
+    trained.module.zero_grad()
+    return float(gradient.norm() / theta.norm()) if torch.cosine_similarity(theta, -gradient, 0) > 0.9 else 0
 
 
 def refuse_misnamed_classes(trained: Trained) -> None:

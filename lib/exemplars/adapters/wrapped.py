@@ -34,7 +34,7 @@ class Wrapped(Trained):
         return super().inputs(given) if isinstance(given, Tensor) and isinstance(self.x, Tensor) else given
 
     def logits(self, x: Inputs) -> Tensor:
-        logits = self._once(super().logits, x)
+        logits = self._once(self._logits, x)
         if not logits.isfinite().all():
             raise InputError(
                 f"The model's output is NaN or infinite, first for row {(~logits.isfinite()).nonzero()[0, 0]}."
@@ -68,6 +68,9 @@ class Wrapped(Trained):
 
     def history(self) -> Iterator[tuple[list[int], Self]]:
         return self.each_checkpoint()
+
+    def _logits(self, x: Inputs) -> Tensor:
+        return self.forward(self.module, x)
 
     @torch.no_grad()
     def _received(self, x: Inputs) -> Tensor:

@@ -13,15 +13,15 @@ from torch.utils.data import DataLoader, Dataset
 from exemplars.adapters import configs
 from exemplars.adapters.estimators import wrap_estimator
 from exemplars.adapters.probing import checked_logits, private_copy, probe
-from exemplars.adapters.randomness import all_seeded
+from exemplars.adapters.refitting import all_seeded, refit_by
 from exemplars.adapters.rows import Rows, moved
 from exemplars.adapters.sources import source
-from exemplars.adapters.training import likeliest_objective, refuse_misnamed_classes
+from exemplars.adapters.training import likeliest_objective, refuse_misnamed_classes, weight_decay
 from exemplars.adapters.wrapped import Wrapped
 from exemplars.errors import InputError, check_number
 from exemplars.models import Inputs, Trained, checks
-from exemplars.models.trained import Checkpoint, Refit
-from exemplars.support.arrays import fingerprint, with_columns
+from exemplars.models.trained import Checkpoint
+from exemplars.support.arrays import with_columns
 from exemplars.support.devices import check_device
 
 _USUAL_L2, _FEW = 1e-4, 8
@@ -55,8 +55,8 @@ def wrap(
         class weights count as in `nn.CrossEntropyLoss`, which divides by their sum.
     layers: the names of the submodules to work on, "last" for the output layer, or "all". The default is
         every parameter that is not frozen.
-    l2: the weight decay of training. For an output layer at its optimum, this and the class weights are estimated
-        if left out. Otherwise the default is 1e-4.
+    l2: the weight decay of training. For a model at its optimum it is estimated if left out, and so are an output
+        layer's class weights. Otherwise the default is 1e-4.
     checkpoints: (state_dict, learning rate) pairs, for TracIn.
     retrain: trains a new model on part of `x`, given in the same form, and on those rows' class positions.
         It also gets their `weights` if it has an argument of that name.
@@ -97,15 +97,17 @@ def wrap(
         read=partial(_read, module, rows[:1], checks.column_names(x), encode),
         texts=given.texts,
     )
-    trained.memo["logits"] = logits
+    trained.memo["_logits"] = logits
     probe(trained, layers)
-    refuse_misnamed_classes(trained)
     if trained.head:
         _settle_objective(trained, weights is not None, l2 is not None)
+    elif (found := weight_decay(trained)) and l2 is None:
+        trained.l2 = found
+    refuse_misnamed_classes(trained)
     if retrain is not None:
         take = rows.__getitem__ if given.labels is None and isinstance(rows, Tensor) else given.take
         like = next(model.parameters()).new_empty(0)
-        trained.refit = Refit(partial(_refit, retrain, take, like, positions, loss_weights.float(), dtype))
+        trained.refit = refit_by(_trainer(retrain, take, like, positions, dtype), positions, loss_weights.float())
     return trained
 
 
@@ -164,29 +166,20 @@ def _checkpoints(module: nn.Module, entries: list) -> list[Checkpoint]:
     return kept
 
 
-def _refit(
-    retrain: Callable,
-    take: Callable,
-    like: Tensor,
-    old: Tensor,
-    weights: Tensor,
-    dtype: torch.dtype,
-    y: Tensor,
-    keep: np.ndarray,
-    repeat: int,
-) -> list[nn.Module]:
+def _trainer(retrain: Callable, take: Callable, like: Tensor, old: Tensor, dtype: torch.dtype) -> Callable:
     """Arrays reach `retrain` on the device of the user's model, and those of real numbers in its precision."""
-    rows, wanted = np.flatnonzero(keep[0]), inspect.signature(retrain).parameters
-    with all_seeded(fingerprint(keep.tobytes()) + repeat), torch.inference_mode(False), torch.enable_grad():
-        part = moved(take(rows), like)
-        if (is_data_set := isinstance(part, Dataset | DataLoader)) and not y.equal(old):
-            raise InputError(
-                "The labels inside a Dataset cannot be changed. Pass wrap arrays, or change them yourself."
-            )
-        needed = [p for name, p in wanted.items() if p.default is p.empty and name != "weights"]
-        labels = [] if is_data_set and len(needed) == 1 else [y[rows].to(like.device)]
-        options = {"weights": checks.following_labels(weights, old, y)[rows].to(like.device)}
-        model = retrain(part, *labels, **(options if "weights" in wanted else {}))
-    if not isinstance(model, nn.Module):
-        raise InputError(f"`retrain` must return the trained module, not {type(model).__name__}.")
-    return [private_copy(model, dtype)]
+    wanted = inspect.signature(retrain).parameters
+    needed = [name for name, p in wanted.items() if p.default is p.empty and name != "weights"]
+
+    def train(rows: np.ndarray, y: Tensor, weights: Tensor, _: int) -> nn.Module:
+        part, labels = moved(take(rows), like), [y.to(like.device)]
+        if isinstance(part, Dataset | DataLoader):
+            if not y.equal(old[rows]):
+                raise InputError("The labels inside a Dataset cannot be changed. Pass wrap arrays.")
+            labels = [] if len(needed) == 1 else labels
+        model = retrain(part, *labels, **({"weights": weights.to(like.device)} if "weights" in wanted else {}))
+        if not isinstance(model, nn.Module):
+            raise InputError(f"`retrain` must return the trained module, not {type(model).__name__}.")
+        return private_copy(model, dtype)
+
+    return train

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from exemplars.backends import Curvature
 from exemplars.backends.damping import linearisation_error, settle
-from exemplars.backends.gradients import Gradients, Run
+from exemplars.backends.gradients import Gradients
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 from exemplars.support.arrays import blocks
@@ -39,8 +39,7 @@ class GaussNewton(Curvature):
         self._roots = vectors * (trained.weights[:, None] * values.clamp(min=0)).sqrt()[:, None]  # the blocks of S
         self._directions = objective.direction(logits, trained.y)[:, 1:]
         self._gradients = Gradients(trained)
-        self._held: Run | None = None
-        self._kernel = self._training_kernel(p.shape[1])
+        self._kernel = self._gradients.among_training()
         inner = self._times_roots(self._times_roots(self._kernel).T)
         if damping is None or damping == trained.damping == 0:
             pulls = -objective.loss_by_logits(logits, trained.y)[:, 1:] * trained.weights[:, None]
@@ -59,7 +58,7 @@ class GaussNewton(Curvature):
         return f"rows x (classes - 1) is {size:,}, past the limit, {MAX_SIZE:,}" if size > MAX_SIZE else None
 
     def between(self, x: Inputs, labels: Tensor) -> Tensor:
-        kernel = torch.cat([self._with_training(run) for _, run in self._gradients.runs(x, labels)])
+        kernel = self._gradients.between(x, labels, self.trained.x, None)
         solved = kernel.addmm_(self._resisted(kernel), self._kernel, alpha=-1).unflatten(1, self._directions.shape)
         return ((solved * self._directions).sum(2) / self.penalty).to(self.trained.weights)
 
@@ -85,25 +84,6 @@ class GaussNewton(Curvature):
             return torch.inf
         steps, shape = (gradients - self._resisted(gradients @ self._kernel)) / self.penalty, self._directions.shape
         return linearisation_error(self.trained, steps.unflatten(1, shape), (steps @ self._kernel).unflatten(1, shape))
-
-    def _training_kernel(self, each: int) -> Tensor:
-        x, start = self.trained.x, 0
-        kernel = self._roots.new_empty(len(x) * each, len(x) * each)
-        for stop, run in self._gradients.runs(x, None):
-            if stop - start == len(x):
-                self._held = run
-                return self._gradients.products(run, run)
-            rows, later = slice(start * each, stop * each), slice(stop * each, None)
-            kernel[rows, rows], start = self._gradients.products(run, run), stop
-            if stop < len(x):
-                kernel[rows, later] = self._gradients.against(run, x[stop:], None)
-                kernel[later, rows] = kernel[rows, later].T
-        return kernel
-
-    def _with_training(self, run: Run) -> Tensor:
-        if self._held:
-            return self._gradients.products(run, self._held)
-        return self._gradients.against(run, self.trained.x, None)
 
     def _training_rows(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Blocks of the training margins' gradients: as mixtures of the rows of J, and their products with J."""

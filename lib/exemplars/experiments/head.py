@@ -10,7 +10,8 @@ from exemplars import datasets
 from exemplars.datasets import Dataset
 from exemplars.experiments.features import features
 from exemplars.experiments.settings import Settings
-from exemplars.models import Trained, fit
+from exemplars.models import Trained
+from exemplars.models.heads import fit
 from exemplars.support.cache import Arrays, cached, digest
 
 _SMALL_ROWS = 500

@@ -11,7 +11,7 @@ from torch import Tensor
 from exemplars.errors import InputError
 from exemplars.explainers.ranking import TopN, check_size, top_n
 from exemplars.models import Trained
-from exemplars.support.arrays import as_array, blocks
+from exemplars.support.arrays import as_array
 from exemplars.support.progress import progress
 
 _BLOCK_CELLS = 8_000_000
@@ -45,7 +45,7 @@ class Explainer(ABC):
 
     def scores(self, x: Any) -> np.ndarray:
         """The score matrix, shaped (explananda, training examples)."""
-        return np.concatenate(list(self.score_blocks(x)))
+        return np.concatenate([*map(as_array, self._blocks(x))])
 
     def top(self, x: Any, n: int, select: str = "absolute") -> TopN:
         """`top_n` of the scores, found on the model's device without ever holding the whole matrix."""
@@ -58,7 +58,8 @@ class Explainer(ABC):
         return top
 
     def _blocks(self, x: Any) -> Iterator[Tensor | np.ndarray]:
-        rows = self.trained.inputs(x)
-        parts = blocks(len(rows), _BLOCK_CELLS // len(self.trained.y) or 1)
-        for part in progress(parts, f"Scoring with {type(self).__name__}") if len(parts) > 1 else parts:
-            yield self.score_block(rows[part], self.trained.predicted(rows[part]))
+        rows, size = self.trained.inputs(x), _BLOCK_CELLS // len(self.trained.y) or 1
+        starts = range(0, len(rows), size)
+        for start in progress(starts, f"Scoring with {type(self).__name__}") if len(starts) > 1 else starts:
+            block = rows[start : start + size]
+            yield self.score_block(block, self.trained.predicted(block))

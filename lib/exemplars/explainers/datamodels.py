@@ -1,13 +1,12 @@
 """Datamodels (Ilyas, Park, Engstrom, Leclerc and Madry, 2022)."""
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from exemplars.errors import check_count, check_number
 from exemplars.explainers.base import Explainer
 from exemplars.explainers.lasso import Lasso
-from exemplars.models import Inputs, Trained, random_subsets, retrain
+from exemplars.models import Inputs, Trained, objective, random_subsets, train_on
 
 FRACTION = 0.3
 
@@ -17,6 +16,7 @@ class Datamodels(Explainer):
 
     The model is retrained on `subsets` random subsets, each a `fraction` of the training examples.
     `sparsity` is the Lasso's penalty, as a share of the smallest penalty that zeroes every weight.
+    The work is done in `exemplars.models.train_on` and `explainers/lasso.py`.
     """
 
     def __init__(
@@ -33,13 +33,13 @@ class Datamodels(Explainer):
         self._sparsity = check_number(sparsity, "sparsity", 1e-6, 1)
         rng = np.random.default_rng([check_count(seed, "seed", 0), 2])
         masks = random_subsets(len(trained.x), subsets, fraction, rng)
-        self._retrained = retrain(trained, masks, n_jobs=n_jobs, scheduler=scheduler)
-        self._lasso = Lasso(torch.as_tensor(masks, dtype=torch.float32, device=trained.y.device))
+        self._retrained = train_on(trained, masks, n_jobs, scheduler)
+        self._lasso = Lasso(trained.y.new_tensor(masks).float())
 
     @classmethod
     def serves(cls, trained: Trained) -> bool:
         return trained.can_retrain
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
-        margins = self._retrained.margins(x)  # (subsets, explananda)
-        return self._lasso.weights(torch.as_tensor(margins - margins.mean(0)).T, self._sparsity)
+        margins = objective.margin(self._retrained.logits(x), predicted)  # (subsets, explananda)
+        return self._lasso.weights(margins, self._sparsity)

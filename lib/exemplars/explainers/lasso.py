@@ -12,30 +12,24 @@ class Lasso:
         gram = design @ design.T if len(design) < design.shape[1] else design.T @ design
         self._step = 1 / max(float(torch.linalg.eigvalsh(gram)[-1]), 1e-6)
 
-    def weights(self, targets: Tensor, sparsity: float) -> Tensor:
-        """For each row of centred `targets`. The penalty is `sparsity` times the least that zeroes every weight."""
-        design, targets = self._design, targets.to(self._design)
+    def weights(self, outcomes: Tensor, sparsity: float) -> Tensor:
+        """A row for each column of `outcomes`. The penalty is `sparsity` times the least that zeroes every weight."""
+        design = self._design
+        targets = (outcomes - outcomes.mean(0)).T.to(design)
         correlations = targets @ design
         threshold = self._step * sparsity * correlations.abs().amax(1, keepdim=True)
         weights = ahead = torch.zeros_like(correlations)
-        result, age, todo = (
-            weights.clone(),
-            torch.zeros_like(threshold),
-            torch.arange(len(targets), device=design.device),
-        )
+        result, age = weights.clone(), torch.zeros_like(threshold)
+        todo = torch.arange(len(targets), device=design.device)
         for _ in range(5000):
-            moved = torch.addmm(ahead, targets - ahead @ design.T, design, alpha=self._step)
-            new = moved - moved.clamp(-threshold, threshold)
+            moved = ahead.addmm(targets - ahead @ design.T, design, alpha=self._step)
+            result[todo] = new = moved - moved.clamp(-threshold, threshold)
             change, shortfall = new - weights, ahead - new
-            age = (age + 1).where((shortfall * change).sum(1, keepdim=True) <= 0, 0)
-            weights, ahead = new, torch.addcmul(new, age / (age + 3), change)
+            age = (age + 1) * ((shortfall * change).sum(1, keepdim=True) <= 0)
             # The optimality conditions then hold to within about this share of the penalty.
             going = shortfall.abs().amax(1) > 0.01 * threshold[:, 0]
-            if not going.all():
-                result[todo] = weights
-                state = (todo, targets, threshold, weights, ahead, age)
-                todo, targets, threshold, weights, ahead, age = (part[going] for part in state)
-                if not len(todo):
-                    break
-        result[todo] = weights
+            if not going.any():
+                break
+            state = todo, targets, threshold, age, new, new.addcmul(age / (age + 3), change)
+            todo, targets, threshold, age, weights, ahead = (part[going] for part in state)
         return result.double()

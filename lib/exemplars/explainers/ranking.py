@@ -19,10 +19,6 @@ class TopN(NamedTuple):
     indices: np.ndarray
     scores: np.ndarray
 
-    def first(self, n: int) -> "TopN":
-        """The explanations of a smaller size."""
-        return TopN(self.indices[:, :n], self.scores[:, :n])
-
 
 def top_n(scores: Any, n: int, select: str = "absolute") -> TopN:
     """The N examples of each row of a score matrix. Of equal scores, the earlier example comes first.

@@ -52,6 +52,14 @@ def positions_in(classes: np.ndarray, labels: np.ndarray) -> Tensor:
     return torch.tensor([position[label] for label in labels.tolist()])
 
 
+def as_positions(labels: Any, classes: np.ndarray, count: int) -> Tensor:
+    """Labels that are given as positions among the classes, one for each of so many rows."""
+    positions = as_array(labels)
+    if positions.shape != (count,) or not np.isin(positions, range(len(classes))).all():
+        raise InputError(f"labels must be {count} positions among the {len(classes)} classes.")
+    return torch.tensor(positions.astype(int))
+
+
 def following_labels(weights: Tensor, old: Tensor, new: Tensor) -> Tensor:
     """The rows' weights after relabelling. Weights that depend on the class alone follow the new label."""
     by_class = weights.new_ones(int(old.maximum(new).max()) + 1).scatter(0, old, weights)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.models import adam, objective
 from exemplars.models.checks import as_labels, as_weights, check_dtype, column_names, following_labels, row_names
-from exemplars.models.modes import seeded
+from exemplars.models.modes import differentiating, seeded
 from exemplars.models.optimum import CLOSE, Optimum
 from exemplars.models.solver import UNCONVERGED, Problem
 from exemplars.models.trained import Checkpoint, Refit, Trained
@@ -26,7 +26,7 @@ _EPOCHS, _BATCH = 10, 64
 _STACKED_PARAMETERS = 500_000  # more would no longer fit a processor's cache
 
 
-@torch.inference_mode(False)
+@differentiating()
 def fit(
     x: Any,
     y: Any,
@@ -111,7 +111,7 @@ class _Recipe:
     seed: int
 
     def train(self) -> tuple[nn.Sequential, list[Checkpoint]]:
-        with seeded(self.seed), torch.enable_grad():
+        with seeded(self.seed):
             module = self._new()
             if self.training == "adam":
                 epochs = adam.epochs(module, self.x, self.y, self.weights[None], self.l2, self._adam_rate)
@@ -125,7 +125,7 @@ class _Recipe:
     def retrain(self, y: Tensor, masks: np.ndarray, repeat: int) -> list[nn.Module]:
         weights = following_labels(self.weights, self.y, y) * torch.tensor(masks).to(self.weights)
         seed = self.seed + repeat * 2**20
-        with torch.inference_mode(False), torch.enable_grad():
+        with differentiating():
             if self.training != "adam":
                 return [replace(self, y=y.clone(), weights=own.clone(), seed=seed).train()[0] for own in weights]
             with seeded(seed):

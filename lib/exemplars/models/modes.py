@@ -26,11 +26,9 @@ def seeded(seed: int = 0) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def differentiating() -> Iterator[None]:
-    """Turn gradients on, whatever mode the caller is in."""
-    with torch.inference_mode(False), torch.enable_grad():
-        yield
+def differentiating() -> torch.inference_mode:
+    """A context in which gradients are on, whatever mode the caller is in: leaving inference mode ends no_grad too."""
+    return torch.inference_mode(False)
 
 
 def copied(module: nn.Module) -> nn.Module:

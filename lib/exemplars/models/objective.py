@@ -20,9 +20,7 @@ def contrasts(logits: Tensor) -> Tensor:
 
 def margin(logits: Tensor, labels: Tensor) -> Tensor:
     """The log-odds of each label, log(p / (1 - p))."""
-    if logits.shape[-1] == 1:
-        return logits[..., 0] * (2 * labels - 1)
-    own = labels.expand(logits.shape[:-1])[..., None]
+    logits, own = per_class(logits), labels.expand(logits.shape[:-1])[..., None]
     return logits.gather(-1, own)[..., 0] - logits.scatter(-1, own, -torch.inf).logsumexp(-1)
 
 

@@ -45,60 +45,48 @@ class Problem:
 
     def solve(self, weights: Tensor, tolerance: float) -> Tensor:
         """One head per row of `weights`, trained until two steps together move no logit by `tolerance`."""
-        heads = self.start.expand(len(weights), -1, -1).clone()
+        heads = self.start.repeat(len(weights), 1, 1)
         problem = self.centred_on(heads, weights) if self.directions is None else self
         todo = torch.arange(len(weights), device=weights.device)
         for _ in range(_ROUNDS):
-            todo = problem._descend(heads, todo, weights[todo], tolerance)
-            if not len(todo):
-                return heads
-            problem = problem.centred_on(heads[todo], weights[todo])
+            theta, own = heads[todo], weights[todo, None]
+            logits = theta @ self.features.T
+            direction = previous = torch.zeros_like(theta)
+            size = moved = theta[:, :1, :1] + torch.inf
+            for _ in range(_STEPS):
+                gradient = (own * (probabilities(logits, 1) - self.targets)) @ self.features + self.penalty * theta
+                scaled = gradient - (gradient @ problem.directions * problem.shrinkage) @ problem.directions.T
+                momentum = (_dot(scaled, gradient - previous) / size).nan_to_num(0, 0, 0).relu()  # Polak-Ribière
+                direction, size = momentum * direction - scaled, _dot(scaled, gradient)
+                distance = self._advance(theta, logits, direction, own)
+                heads[todo], going = theta, (moved + distance >= tolerance).flatten()
+                if not going.any():
+                    return heads
+                state = todo, theta, logits, own, direction, gradient, size, distance
+                todo, theta, logits, own, direction, previous, size, moved = (part[going] for part in state)
+            problem = problem.centred_on(theta, own[:, 0])
         raise InputError(UNCONVERGED)
 
-    def _descend(self, heads: Tensor, todo: Tensor, weights: Tensor, tolerance: float) -> Tensor:
-        """Improve `heads[todo]` in place, and return the positions of those that have not converged."""
-        theta, weights = heads[todo], weights[:, None]
-        logits = theta @ self.features.T
-        direction = previous = torch.zeros_like(theta)
-        size = moved = torch.full_like(theta[:, :1, :1], torch.inf)
-        for _ in range(_STEPS):
-            gradient = (weights * (probabilities(logits, 1) - self.targets)) @ self.features + self.penalty * theta
-            scaled = gradient - (gradient @ self.directions * self.shrinkage) @ self.directions.T
-            momentum = (_dot(scaled, gradient - previous) / size).nan_to_num(0, 0, 0).clamp(min=0)  # Polak-Ribière
-            direction, previous, size = momentum * direction - scaled, gradient, _dot(scaled, gradient)
-            change = direction @ self.features.T
-            reach = change.abs().amax((1, 2), keepdim=True)
-            step = self._line_search(theta, direction, logits, change, reach, weights)
-            theta, logits = theta + step * direction, logits + step * change
-            going, moved = (moved + step.abs() * reach >= tolerance).flatten(), step.abs() * reach
-            if not going.all():
-                heads[todo] = theta
-                state = (todo, theta, logits, weights, direction, previous, size, moved)
-                todo, theta, logits, weights, direction, previous, size, moved = (part[going] for part in state)
-                if not len(todo):
-                    break
-        heads[todo] = theta
-        return todo
-
-    def _line_search(
-        self, theta: Tensor, direction: Tensor, logits: Tensor, change: Tensor, reach: Tensor, weights: Tensor
-    ) -> Tensor:
-        weighted = weights * change
+    def _advance(self, theta: Tensor, logits: Tensor, direction: Tensor, weights: Tensor) -> Tensor:
+        """Move `theta` and its `logits` to the minimum along `direction`. Returns how far any logit has moved."""
+        change = direction @ self.features.T
+        reach, weighted = change.abs().amax((1, 2), keepdim=True), weights * change
         offset = self.penalty * _dot(theta, direction) - _dot(weighted, self.targets)
         stiffness = self.penalty * _dot(direction, direction)
         step = torch.zeros_like(reach)
         for _ in range(8):
-            p = probabilities(torch.addcmul(logits, step, change), 1)
-            centred = change - (p * change).sum(1, keepdim=True)
-            pull = weighted * p
-            slope = pull.sum((1, 2), keepdim=True) + offset + step * stiffness
-            newton = (-slope / (_dot(pull, centred).clamp(min=0) + stiffness)).nan_to_num(0, 0, 0)
+            p = probabilities(logits.addcmul(step, change), 1)
+            slope = _dot(weighted, p) + offset + step * stiffness
+            curvature = _dot(weighted * p, change - (p * change).sum(1, keepdim=True)).relu() + stiffness
+            newton = (-slope / curvature).nan_to_num(0, 0, 0)
             # The loss's curvature changes at most e-fold per logit moved, so this shortened step always descends.
             distance = (newton.abs() * reach).clamp(min=1e-12)
-            step = step + newton * distance.log1p() / distance
+            step += newton * distance.log1p() / distance
             if ((distance < 0.1) | (newton.abs() < 0.1 * step.abs())).all():
                 break
-        return step
+        theta += step * direction
+        logits += step * change
+        return step.abs() * reach
 
 
 def _dot(a: Tensor, b: Tensor) -> Tensor:

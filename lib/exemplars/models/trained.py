@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from exemplars.errors import InputError
 from exemplars.models import objective
+from exemplars.models.checks import as_positions
 from exemplars.models.modes import copied, differentiating
 from exemplars.support.arrays import as_array, as_rows, with_columns
 
@@ -77,14 +78,16 @@ class Trained:
     def gradients(self, x: Any, labels: Any, state: Any = None, of: Callable = objective.loss) -> Tensor:
         """Each row's loss gradient, by plain autograd, shaped (rows, parameters).
 
-        `labels` are positions in `classes`, and `state` is a checkpoint's. The loss is unweighted.
+        `labels` are positions in `classes`, and `state` is a checkpoint's. The loss is unweighted. `of` replaces it by
+        another function of logits and labels, such as `objective.margin`.
         """
-        model = self if state is None else self.at(state)
-        rows, parameters, each = self.inputs(x), list(model.parameters.values()), []
+        model, rows, each = self if state is None else self.at(state), self.inputs(x), []
+        if self.obstacle and not self.parameters:
+            raise InputError(self.obstacle)
         with differentiating():
-            for row, label in zip(range(len(rows)), as_array(labels).tolist(), strict=True):
-                value = of(self.call(model.module, rows[row : row + 1]), self.y.new_tensor([label]))
-                parts = torch.autograd.grad(value, parameters, materialize_grads=True)
+            for row, label in enumerate(as_positions(labels, self.classes, len(rows)).to(self.y.device)):
+                value = of(self.call(model.module, rows[row : row + 1]), label)
+                parts = torch.autograd.grad(value, [*model.parameters.values()], materialize_grads=True)
                 each.append(torch.cat([part.flatten() for part in parts]))
         return torch.stack(each)
 
@@ -100,9 +103,10 @@ class Trained:
         """The position in `classes` of each row's prediction."""
         return objective.per_class(self.logits(x)).argmax(1)
 
+    @torch.no_grad()
     def logits(self, x: Inputs) -> Tensor:
         """The module's output, shaped (rows, logits)."""
-        return self.forward(self.module, x)
+        return self.module(x)
 
     @torch.no_grad()
     def features(self, x: Inputs) -> Tensor:
@@ -120,7 +124,7 @@ class Trained:
     @staticmethod
     @torch.no_grad()
     def forward(module: nn.Module, x: Inputs) -> Tensor:
-        """The logits of this module or of a retrained one, for any number of rows and without gradients."""
+        """The logits of another module, such as a retrained one, for any number of rows and without gradients."""
         return module(x.to(next(module.parameters())))
 
     @staticmethod
