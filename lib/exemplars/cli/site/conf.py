@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from bs4 import BeautifulSoup
+from docutils import nodes
 
 project = html_title = "exemplars"
 extensions = ["myst_nb", "sphinx_copybutton", "sphinx-mathjax-offline"]
@@ -33,6 +33,8 @@ html_js_files = ["book.js"]
 html_copy_source = False
 html_use_index = False
 copybutton_selector = ":not(.output, .highlight-text) > div.highlight pre"  # code, and never what it printed
+
+_NOT_PROSE = nodes.section | nodes.container | nodes.compound | nodes.raw  # a container is a cell of code
 
 
 def setup(app: Any) -> None:
@@ -61,10 +63,8 @@ def _index_sections(app: Any, error: Exception | None) -> None:
     """For static/searchtools.js. Sphinx's own search drops the word "IF", and shows no snippet without a server."""
     sections = []
     for name in () if error else app.env.found_docs:
-        page = BeautifulSoup(Path(app.outdir, f"{name}.html").read_bytes(), "html.parser")
-        for section in page.select("article section"):
-            heading, *texts = (
-                part.text for part in section.select(":scope > :not(section, span, .cell, .toctree-wrapper)")
-            )
-            sections.append([f"{name}.html", section["id"], page.article.h1.text[:-1], heading[:-1], " ".join(texts)])
+        for section in app.env.get_doctree(name).findall(nodes.section):
+            heading, *texts = (part.astext() for part in section if not isinstance(part, _NOT_PROSE))
+            title = app.env.titles[name].astext()
+            sections.append([f"{name}.html", section["ids"][0], title, heading, " ".join(texts)])
     Path(app.outdir, "searchindex.js").write_text(f"const SECTIONS = {json.dumps(sections)};")
