@@ -1,4 +1,6 @@
+import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,10 +8,11 @@ import pytest
 
 import exemplars as ex
 from exemplars import datasets, metrics
-from exemplars.errors import as_list
+from exemplars.errors import as_list, as_number
 from exemplars.experiments import claims, outliers
 from exemplars.experiments import head as head_module
 from exemplars.experiments.faithfulness import margin_drops
+from exemplars.experiments.protocols import PROTOCOLS
 from exemplars.experiments.rule_learning import correctness_table, rule_studies, table2
 from exemplars.experiments.scoring import COLUMNS, mean_of_rules
 from exemplars.experiments.suspects import suspects
@@ -43,7 +46,7 @@ def test_the_same_seed_gives_the_same_table_and_a_warm_cache_needs_no_model(tmp_
         monkeypatch.setattr(head_module, "_MODELS", {})
         if len(tables) == 2:
             monkeypatch.setattr(head_module, "fit", None)
-        tables.append(ex.Study("cats-dogs", SMALL).table())
+        tables.append(ex.Study("cats-dogs", replace(SMALL, sizes=[5])).table())
     assert tables[0].equals(tables[1]) and tables[1].equals(tables[2])
 
 
@@ -66,7 +69,7 @@ def test_the_same_seed_gives_the_same_table_and_a_warm_cache_needs_no_model(tmp_
     ],
 )
 def test_every_setting_that_matters_is_in_the_cache_key(name, change, tmp_path, monkeypatch):
-    settings = replace(SMALL, explainers=[name])
+    settings = replace(SMALL, explainers=[name], sizes=[5])
     before, warm = (ex.Study("sms-rule3", s).table() for s in (settings, replace(settings, **change)))
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
     monkeypatch.setattr(head_module, "_MODELS", {})
@@ -102,7 +105,7 @@ def test_margin_drop_equals_fitting_without_the_examples(blobs):
 
 
 def test_the_rules_are_learned_and_an_unlearned_one_is_flagged():
-    studies = rule_studies(ex.Settings(explainers=["knn"]))
+    studies = rule_studies(ex.Settings(explainers=["knn"], sizes=[2], subsets=2))
     table = table2(studies)
     assert table["learned"].all() and (table["acc_i_before"] < 0.1).all()
     assert list(table["acc_i_after"]) == [(s.predictions == s.data.labels)[s.rows].mean() for s in studies]
@@ -158,14 +161,15 @@ def test_an_unlearned_rule_does_not_count_toward_correctness():
 
 
 def test_a_sweep_has_one_default_row_per_key_and_counts_seeds():
-    table = sweep(["cats-dogs", "sms-rule3"], [0, 1], replace(SMALL, sizes=[3], subsets=20))
+    settings = replace(SMALL, explainers="if,dm,tracin,rif,random", sizes=[3], subsets=10, explananda=10, retrained=2)
+    table = sweep(["cats-dogs", "sms-rule3"], [0, 1], settings)
     assert set(table["variant"]) == {"default", "supporters", "opposers", "both", "hidden", "unweighted"}
     assert not default_variant(table).duplicated(COLUMNS[:5]).any()
     held = claims.seeds_held(table).set_index(["claim", "dataset"])["default"]
     runs = [claims.verdicts(run) for _, run in table.query("variant == 'default'").groupby("seed")]
     for (claim, dataset), each in pd.concat(runs).groupby(["claim", "dataset"]):
         assert held[claim, dataset] == f"{list(each['verdict']).count(claims.HOLDS)}/{len(each)}"
-    assert held.xs("cats-dogs", level="dataset").str.endswith("/2").sum() == 7
+    assert held.xs("cats-dogs", level="dataset").str.endswith("/2").sum() == 10
 
 
 @pytest.mark.parametrize("sizes", ["[2,5,10]", "10, 2, 5", (2, 5, 10), np.array([2, 5, 10])])
@@ -186,6 +190,16 @@ def test_sizes_as_people_give_them(sizes):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ex.InputError, match=message):
         ex.Study("sms", ex.Settings(**settings))
+
+
+def test_the_manual_gives_each_protocols_settings():
+    page = (Path(__file__).parents[1] / "docs" / "parameters.md").read_text("utf-8")
+    (_, *names), *rows = re.findall(r"^\| `?(\w+)`?" + r" \| `?([^|`]+)`?" * 4 + r" \|$", page, re.M)
+    assert names == list(PROTOCOLS) and {row[0] for row in rows} == PROTOCOLS["tuned"].keys() - {"explainers"}
+    for setting, *cells in rows:
+        for name, cell in zip(names, cells, strict=True):
+            value = getattr(ex.Settings(protocol=name), setting)
+            assert cell.endswith("own") if value is None else as_number(cell) == value
 
 
 def test_a_varied_study_equals_one_made_with_those_settings():

@@ -8,6 +8,7 @@ from math import comb
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from exemplars.errors import InputError, check_choice, check_count
 from exemplars.metrics import bootstrap
@@ -73,9 +74,7 @@ def cosine(explananda: Any, train: Any, indices: Any = None) -> np.ndarray:
 
 def rank_correlations(predicted: Any, actual: Any) -> np.ndarray:
     """Spearman's correlation of each row of one array with the same row of another; zero if either is constant."""
-    from scipy.stats import rankdata
-
-    a, b = (rankdata(as_array(values), axis=1) for values in (predicted, actual))
+    a, b = (pd.DataFrame(as_array(values)).rank(axis=1).to_numpy() for values in (predicted, actual))
     return (_unit(a - a.mean(1, keepdims=True)) * _unit(b - b.mean(1, keepdims=True))).sum(1)
 
 
