@@ -1,4 +1,4 @@
-"""`local` against the bound and `if_knn`, on test explananda. docs/local.md explains each figure.
+"""`local` against the bound and `if_knn`, on test explananda. docs/results.md explains each figure.
 
     python benchmarks/local.py [CASE ...] [--data NAME ...] [--seeds 5]
 
@@ -7,6 +7,7 @@ Each case replaces its own rows of figures/local.csv. `dog-fish` is included whe
 
 import argparse
 import resource
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from networks import train
 from torch import nn
 
 import exemplars as ex
@@ -22,6 +24,7 @@ from exemplars import datasets, metrics
 from exemplars.experiments.faithfulness import margin_drops
 from exemplars.explainers.local import MAX_OVERLAP
 from exemplars.explainers.pricing import Problem, joined
+from exemplars.frontier import best_supporters
 from exemplars.metrics.explanations import is_outlier
 
 RESULTS = Path(__file__).parents[1] / "figures" / "local.csv"
@@ -29,7 +32,7 @@ N, RETRAINED = 10, 100
 Rows = Iterator[tuple[str, str, float]]  # explainer, metric, value
 
 
-def plain(name: str, seed: int, protocol: str = "authors", **changes: object) -> ex.Study:
+def plain(name: str, seed: int, protocol: str = "exact", **changes: object) -> ex.Study:
     return ex.Study(name, ex.Settings(protocol=protocol, seed=seed, backend="closed_form", **changes))
 
 
@@ -37,33 +40,30 @@ def imbalanced(name: str, seed: int) -> ex.Study:
     """One training and one test row of the second class to 200 of the first."""
     study = plain(name, seed)
     labels = study.data.labels
-    train, test = (
+    kept, test = (
         rows[(labels[rows] == 0) | (np.cumsum(labels[rows] == 1) <= (labels[rows] == 0).sum() // 200)]
         for rows in (study.data.train, study.data.test)
     )
-    return study.varied(replace(study.data, train=train, test=test))
+    return study.varied(replace(study.data, train=kept, test=test))
 
 
 def network(name: str, seed: int) -> ex.Study:
     """A small convolutional network, trained on the pixels and explained through all its layers."""
     data = datasets.load(name, seed)
     x, y = torch.tensor(data.items).permute(0, 3, 1, 2) / 127.5 - 1, torch.tensor(data.labels)
-    torch.manual_seed(seed)
-    layers = [nn.Conv2d(3, 8, 3, 2), nn.ReLU(), nn.Conv2d(8, 16, 3, 2), nn.ReLU(), nn.Flatten()]
-    model = nn.Sequential(*layers, nn.Linear(16 * 7 * 7, 16), nn.ReLU(), nn.Linear(16, 1))
-    optimiser = torch.optim.Adam(model.parameters(), 2e-3, weight_decay=1e-3)
-    for _ in range(15):
-        for batch in torch.tensor(data.train)[torch.randperm(len(data.train))].split(64):
-            optimiser.zero_grad()
-            nn.functional.binary_cross_entropy_with_logits(model(x[batch])[:, 0], y[batch].float()).backward()
-            optimiser.step()
+
+    def make() -> nn.Module:
+        layers = [nn.Conv2d(3, 8, 3, 2), nn.ReLU(), nn.Conv2d(8, 16, 3, 2), nn.ReLU(), nn.Flatten()]
+        return nn.Sequential(*layers, nn.Linear(16 * 7 * 7, 16), nn.ReLU(), nn.Linear(16, 1))
+
+    model = train(make, 15, 2e-3, x[data.train], y[data.train], seed, decay=1e-3)
     trained = ex.wrap(model, x[data.train], y[data.train], l2=1e-3)
-    return ex.Study.from_model(trained, x[data.test], y[data.test], ex.Settings(protocol="authors", seed=seed), name)
+    return ex.Study.from_model(trained, x[data.test], y[data.test], ex.Settings(protocol="exact", seed=seed), name)
 
 
 CASES: dict[str, tuple[Callable[[str, int], ex.Study], tuple[str, ...]]] = {
-    "authors": (plain, ("cats-dogs", "dog-fish", "sms")),
-    "paper": (lambda *which: plain(*which, "paper"), ("cats-dogs", "dog-fish", "sms")),
+    "exact": (plain, ("cats-dogs", "dog-fish", "sms")),
+    "two-layers": (lambda *which: plain(*which, hidden=32), ("cats-dogs", "dog-fish", "sms")),
     "tuned": (lambda *which: plain(*which, "tuned"), ("cats-dogs", "dog-fish", "sms")),
     "frozen": (lambda *which: plain(*which, "tuned", hidden=32), ("cats-dogs", "sms")),
     "frozen-both": (lambda *which: plain(*which, "tuned", hidden=32, select="both"), ("cats-dogs", "sms")),
@@ -81,16 +81,15 @@ def last_below(choose: Callable[[float], np.ndarray], cosine: np.ndarray, releva
     low, high = 0.0, 1.0
     for _ in range(steps):
         middle = (low + high) / 2
-        low, high = (middle, high) if taken(cosine, choose(middle)).mean() <= relevance else (low, middle)
+        low, high = (middle, high) if metrics.relevance(choose(middle), cosine) <= relevance else (low, middle)
     return choose(low)
 
 
 def bound(effect: np.ndarray, cosine: np.ndarray, relevance: float) -> np.ndarray:
     """For each explanandum, what it holds when N supporters each hold the most that this mean relevance allows."""
-    size, near = torch.tensor(np.where(effect > 0, effect, -np.inf)), torch.tensor(cosine)
 
     def choose(knob: float) -> np.ndarray:
-        return size.add(near, alpha=effect.max() * np.exp(24 * knob - 12)).topk(N).indices.numpy()
+        return best_supporters(effect, cosine, effect.max() * np.exp(24 * knob - 12), N)
 
     return taken(effect, last_below(choose, cosine, relevance, 14)).sum(1)
 
@@ -126,14 +125,14 @@ def measure(study: ex.Study, thorough: bool) -> Rows:
     for name in ("if", "rif", "local"):
         scores = study.explainer(name).scores(study.x)
         shown, ten[name] = ex.top_n(scores, N, select).indices, ex.top_n(scores, N, "supporters").indices
-        yield name, "relevance_5", taken(cosine, shown[:, :5]).mean()
-        yield name, "relevance_10", taken(cosine, shown).mean()
+        yield name, "relevance_5", metrics.relevance(shown[:, :5], cosine)
+        yield name, "relevance_10", metrics.relevance(shown, cosine)
         yield name, "overlap_5", metrics.overlap(shown[:, :5])
         yield name, "supporters_overlap", metrics.overlap(ten[name])
         yield name, "held", taken(effect, ten[name]).sum(1).mean()
         for number, quarter in enumerate(quarters, 1):
             yield name, f"outlier_share_q{number}", is_outlier(study.losses)[shown[quarter, :5]].mean()
-    relevance, held = taken(cosine, ten["local"]).mean(), taken(effect, ten["local"]).sum(1)
+    relevance, held = metrics.relevance(ten["local"], cosine), taken(effect, ten["local"]).sum(1)
     most = bound(effect, cosine, relevance)
     yield "local", "share", held.mean() / most.mean()
     for number, quarter in enumerate(quarters, 1):
@@ -141,9 +140,9 @@ def measure(study: ex.Study, thorough: bool) -> Rows:
     if thorough:
         yield "local", "share_capped", held.mean() / min(most.mean(), capped_bound(effect, cosine, relevance))
         ten, near = {name: indices[:RETRAINED] for name, indices in ten.items()}, cosine[:RETRAINED]
-        ten["if_knn"] = among_neighbours(study, near, taken(near, ten["local"]).mean())
+        ten["if_knn"] = among_neighbours(study, near, metrics.relevance(ten["local"], near))
         for name, indices in ten.items():
-            yield name, "retrained_relevance", taken(near, indices).mean()
+            yield name, "retrained_relevance", metrics.relevance(indices, near)
             yield name, "retrained_overlap", metrics.overlap(indices)
             yield name, "estimated_drop", taken(effect[:RETRAINED], indices).sum(1).mean()
             yield name, "margin_drop", margin_drops(study.trained, study.x[:RETRAINED], indices).mean()
@@ -158,7 +157,11 @@ def memory() -> Rows:
         start = time.process_time()
         ex.EXPLAINERS[name](trained, "closed_form").top(x[:100], 5)
         yield name, "seconds", time.process_time() - start
-        yield name, "peak_mb", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        yield (
+            name,
+            "peak_mb",
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 1024),
+        )
 
 
 def save(case: str, dataset: str, runs: list[Rows]) -> None:
@@ -181,4 +184,4 @@ if __name__ == "__main__":
             continue
         make, names = CASES[case]
         for name in filter(asked.data.__contains__, names):
-            save(case, name, [list(measure(make(name, seed), case == "authors")) for seed in range(asked.seeds)])
+            save(case, name, [list(measure(make(name, seed), case == "exact")) for seed in range(asked.seeds)])

@@ -4,6 +4,7 @@ import browser
 from playwright.sync_api import expect
 
 pytestmark, open_notebook = browser.needs_chromium, browser.open_notebook
+FITS = "box => box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth"
 
 
 def test_the_explanation_explorer_fits_a_laptop_and_keeps_still(open_notebook):
@@ -14,13 +15,21 @@ def test_the_explanation_explorer_fits_a_laptop_and_keeps_still(open_notebook):
     expect(result).to_contain_text("class outlier")
     expect(result).to_contain_text("labelled")
     size = whole.bounding_box()
-    assert size["height"] < 560
-    assert result.evaluate("box => box.scrollHeight <= box.clientHeight && box.scrollWidth <= box.clientWidth")
+    assert size["height"] < 600
+    assert result.evaluate(FITS)
 
-    page.get_by_role("slider").nth(1).press("ArrowRight")
-    expect(pictures).to_have_count(1 + 3 * 4)
+    page.get_by_role("slider").nth(1).press("End")
+    expect(pictures).to_have_count(1 + 3 * 10)
+    assert result.evaluate(FITS)
+    for side, other, border in (("supports", "opposes", "solid"), ("opposes", "supports", "dashed")):
+        boxes = result.locator(f"div[style*='2px {border}']").all_inner_texts()
+        assert len(boxes) == 3 and all(side in box and other not in box for box in boxes)
+    page.get_by_role("button", name="Retrain without the supporters").click()
+    expect(result).to_contain_text("Without these supporters the prediction turns to")
+    assert result.evaluate(FITS)
+
     page.get_by_label("DM", exact=True).check()
     expect(status).to_contain_text("Working")  # Datamodels has to retrain
     assert pictures.count() and whole.bounding_box() == size
-    expect(pictures).to_have_count(1 + 4 * 4)
+    expect(pictures).to_have_count(1 + 4 * 10)
     assert whole.bounding_box() == size

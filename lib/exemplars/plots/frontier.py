@@ -20,11 +20,10 @@ def frontier(
 
     `dials` and `bound` have a column for each metric: the path of `local` by its `dial`, and the bound's curve.
     """
-    datasets = table["dataset"].unique()
+    datasets = table[table["n"] == table["n"].max()].groupby("dataset", sort=False)
     figure, axes = panels(len(drops), len(datasets), (4.6, 3.6), sharex="col", sharey="col")
-    for column, dataset in zip(axes.T, datasets, strict=True):
+    for column, (dataset, part) in zip(axes.T, datasets, strict=True):
         path = dials[dials["dataset"] == dataset]
-        part = table[(table["dataset"] == dataset) & (table["n"] == table["n"].max())]
         for ax, drop in zip(column, drops, strict=True):
             if bound is not None:
                 curve = bound[bound["dataset"] == dataset]

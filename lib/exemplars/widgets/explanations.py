@@ -50,12 +50,11 @@ class ExplanationExplorer(widgets.VBox):
         self.status = widgets.HTML(layout={"height": "2.4em", "overflow": "auto"}).add_class("explanation-status")
         self.result = widgets.HTML(layout={"height": "34em", "overflow": "auto"}).add_class("explanation-result")
         controls = [self.item, *([self.message] if study.data.kind == "text" else []), self.n, self.dial]
+        self.item.observe(lambda _: self.message.set_trait("value", ""), "value")
         for control in (*controls, *self.ticks.values()):
             control.observe(self._refresh, "value")
-        rows = controls, [*self.ticks.values(), self.what_if]
-        super().__init__(
-            [*(widgets.Box(row, layout={"flex_flow": "row wrap"}) for row in rows), self.status, self.result]
-        )
+        panel = widgets.Box([*controls, *self.ticks.values(), self.what_if], layout={"flex_flow": "row wrap"})
+        super().__init__([panel, self.status, self.result])
         self._refresh()
 
     def cards(self) -> Cards:
@@ -76,11 +75,8 @@ class ExplanationExplorer(widgets.VBox):
             source = study.varied(dial=self.dial.value) if name == "local" else study
             top = source.top(name, n)
             shown, at = (source.explainer(name).top(x, n, study.settings.select), 0) if typed else (top, chosen)
-            explanations[name] = (
-                shown.indices[at],
-                shown.scores[at],
-                metrics.popularity(top.indices, len(study.y_train)),
-            )
+            popularity = metrics.popularity(top.indices, len(study.y_train))
+            explanations[name] = shown.indices[at], shown.scores[at], popularity
         return card, explanations
 
     def _html(self, retrain: bool) -> str:
@@ -96,14 +92,12 @@ class ExplanationExplorer(widgets.VBox):
                 shown = [card_html(data, i, text if pictures else text.replace("\n", " · "), 56) for i, text in cards]
                 body = _flow(*map("<br>".join, shown), basis="6.2em" if pictures else "100%")
                 boxes += [f'<div style="border: 2px {look}; padding: 2px">{body}</div>'] * bool(cards)
-            after = self._without(row, examples[scores > 0]) if retrain else ""
+            after = self._without(row, examples[scores > 0]) if retrain and scores.max() > 0 else ""
             page += f"<b>{_title(name)}</b> {as_text(after)}"
             page += _flow(*boxes or ["Every example scores zero."], basis="auto" if pictures else "49%")
         return f'<div class="tex2jax_ignore mathjax_ignore" style="line-height: 1.05">{page}</div>'
 
     def _without(self, row: int, supporters: np.ndarray) -> str:
-        if not len(supporters):
-            return "shows no supporter to remove."
         data = self.study.data
         after = self.study.explaining(row).what_if(remove=data.origins[data.train[supporters]]).iloc[0]
         outcome = "stays" if after["predicted_after"] == after["predicted"] else "turns to"
@@ -113,29 +107,20 @@ class ExplanationExplorer(widgets.VBox):
         )
 
     def _refresh(self, change: Any = None, retrain: bool = False) -> None:
-        moved = change and change.owner
-        if moved is self.item and self.message.value:
-            self.message.value = ""  # which refreshes
-            self.status.value = self._describe()
-            return
         typed = self.what_if.disabled = bool(self.message.value.strip())  # what_if knows only the data set's rows
         self.status.value = "Working…" + " The first message also loads the encoder." * typed
-        outcome = "Stopped before it finished. Change a control to try again."
-        try:
-            self.result.value = self._html(retrain)
-            outcome = "The message is blank. " * (moved is self.message and not typed) + self._describe()
-        except KeyboardInterrupt:
-            self.result.value = ""
-        except Exception as error:  # a callback's traceback would go to a log that nobody sees
-            self.result.value, outcome = as_text(error), "That could not be done."
-        self.status.value = outcome
-
-    def _describe(self) -> str:
+        status = f"Showing test item {self.item.value} of {self.item.max}, counted from the most ambiguous."
+        if self.message.value:
+            status = "Showing your message." if typed else f"The message is blank. {status}"
         if not any(tick.value for tick in self.ticks.values()):
-            return "Tick an explainer to see its examples."
-        if self.message.value.strip():
-            return "Showing your message."
-        return f"Showing test item {self.item.value} of {len(self.study.rows)}, counted from the most ambiguous."
+            status = "Tick an explainer to see its examples."
+        try:
+            page = self._html(retrain)
+        except KeyboardInterrupt:
+            page, status = "", "Stopped before it finished. Change a control to try again."
+        except Exception as error:  # a callback's traceback would go to a log that nobody sees
+            page, status = as_text(error), "That could not be done."
+        self.result.value, self.status.value = page, status
 
 
 def _title(name: str) -> str:
