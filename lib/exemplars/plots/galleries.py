@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
+from html import escape
 from io import BytesIO
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
@@ -122,7 +123,7 @@ def card_html(data: Dataset, position: int, caption: str, width: int = 80) -> tu
         buffer = BytesIO()
         _thumbnail(data, position).save(buffer, "JPEG")
         source = f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
-        body = f'<img width="{width}" height="{width}" alt="picture {position}" src="{source}">'
+        body = f'<img width="{width}" height="{width}" alt="{escape(str(data.origins[position]))}" src="{source}">'
     elif data.kind == "table":
         values = (f"{key}: {column.iloc[position]}".removesuffix(".0") for key, column in data.items.items())
         body = as_text(f"{data.origins[position]} · {', '.join(values)}", 200)
