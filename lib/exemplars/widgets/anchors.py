@@ -1,7 +1,5 @@
 """An explorer for anchors: pick or edit a row, move the threshold, and switch conditions on and off."""
 
-from collections.abc import Callable, Hashable
-from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -25,10 +23,8 @@ class AnchorExplorer(widgets.VBox):
     def __init__(self, explainer: AnchorExplainer, people: pd.DataFrame, threshold: float = 0.95) -> None:
         self._explainer, self._people = explainer, check_table(people)
         self._first_threshold = check_number(threshold, "threshold", 0.5, 0.99)
-        self.person = widgets.BoundedIntText(max=len(people) - 1, **_labelled("Person"))
-        self.threshold = widgets.FloatSlider(
-            threshold, min=0.5, max=0.99, step=0.01, continuous_update=False, **_labelled("Threshold")
-        )
+        self.person = _control(widgets.BoundedIntText, "Person", max=len(people) - 1)
+        self.threshold = _control(widgets.FloatSlider, "Threshold", min=0.5, max=0.99, step=0.01, continuous_update=False)
         self.reset = widgets.Button(description="Reset", tooltip="This person's own values, and the first threshold")
         self.fields = {name: _field(values) for name, values in self._people.items()}
         self.prediction, self.switches = widgets.HTML().add_class("anchor-prediction"), widgets.VBox()
@@ -37,27 +33,32 @@ class AnchorExplorer(widgets.VBox):
         rows = ([self.person, self.threshold, self.reset], list(self.fields.values()))
         controls = [widgets.Box(row, layout={"flex_flow": "row wrap"}) for row in rows]
         super().__init__([self.prediction, *controls, self.switches, self.result, self.picture])
-        self.reset.on_click(partial(self._update, self._reset))
-        self.person.observe(partial(self._update, self._load), "value")
-        for control in (self.threshold, *self.fields.values()):
-            control.observe(partial(self._update, self._explain), "value")
+        self.reset.on_click(self._update)
+        for control in (self.person, self.threshold, *self.fields.values()):
+            control.observe(self._update, "value")
         self._working = False
-        self._update(self._load, None)
+        self._update(self.reset)
 
     def figure(self) -> Figure:
         """What the explorer now shows, as a still picture."""
         return compare(self.rules, self.threshold.value)
 
-    def _update(self, work: Callable, _: Any) -> None:
+    def _update(self, event: Any) -> None:
         """Take the old answer off the page, and then put up the new one or the reason why there is none."""
         if self._working:  # The work itself has set a control.
             return
+        moved = getattr(event, "owner", event)
         self._working, self.picture.layout.display, self.result.value = True, "none", ""
-        if work != self._measure:
-            self.switches.children = ()
         self._headline("Working…")
         try:
-            work()
+            if moved is self.reset:
+                self.threshold.value = self._first_threshold
+            if moved in (self.reset, self.person):
+                for name, field in self.fields.items():
+                    field.value = _shown(self._people.at[self.person.value, name], field)
+            if moved not in self.switches.children:
+                self._explain()
+            self._measure()
         except KeyboardInterrupt:
             self._headline("Stopped.", "Change a control to try again.")
         except Exception as error:  # Bad input, or whatever the model raises at an edited row.
@@ -65,33 +66,19 @@ class AnchorExplorer(widgets.VBox):
             self._headline("No prediction", cause)
         self._working = False
 
-    def _reset(self) -> None:
-        self.threshold.value = self._first_threshold
-        self._load()
-
-    def _load(self) -> None:
-        for name, field in self.fields.items():
-            value = self._people[name].iloc[self.person.value]
-            if isinstance(field, widgets.Text):
-                field.value = "" if pd.isna(value) else str(value)
-            else:
-                field.value = None if pd.isna(value) else value
-        self._explain()
-
     def _explain(self) -> None:
-        row = {name: self._value(name) for name in self.fields}
+        self.switches.children = ()
+        row = {name: self._value(name, field) for name, field in self.fields.items()}
         self.anchor = anchor = self._explainer.explain(row, self.threshold.value)
         self._baseline = self._explainer.check(row, (), self.threshold.value)
         fixed = self._baseline.conditions  # Those that no perturbation varies.
         if fixed == anchor.conditions:  # One rule must not show two estimates.
             self._baseline = anchor
-        self.switches.children = [
-            widgets.Checkbox(True, disabled=each in fixed, indent=False, layout={"width": "auto"}, **_labelled(each))
-            for each in anchor.conditions
-        ]
-        for switch in self.switches.children:
-            switch.observe(partial(self._update, self._measure), "value")
-        self._measure()
+        for each in anchor.conditions:
+            switch = _control(widgets.Checkbox, each, value=True, disabled=each in fixed, indent=False)
+            switch.layout.width = "auto"
+            switch.observe(self._update, "value")
+            self.switches.children += (switch,)
 
     def _measure(self) -> None:
         anchor = self.anchor
@@ -100,34 +87,41 @@ class AnchorExplorer(widgets.VBox):
         chosen = known.get(on) or self._explainer.check(anchor.row, on, self.threshold.value)
         self.rules = {"no condition": self._baseline, "ticked conditions": chosen, "the whole anchor": anchor}
         self.picture.value, self.picture.layout.display = png(self.figure()), None
-        lines = [*str(chosen).splitlines(), f"Threshold: {self.threshold.value:.2f}"]
-        self.result.value = "<br>".join(as_text(line, len(line)) for line in lines)
+        text = f"{chosen}\nThreshold: {self.threshold.value:.2f}"
+        self.result.value = as_text(text, len(text)).replace("\n", "<br>")
         self._headline(f"Prediction: {anchor.class_name}")
 
     def _headline(self, text: str, detail: object = "") -> None:
         self.prediction.value = f'<b style="font-size: 1.4em">{as_text(text)}</b> {as_text(detail)}'
 
-    def _value(self, name: Hashable) -> Any:
+    def _value(self, name: Any, field: Any) -> Any:
         """What a field holds. The explainer itself reads a date that is given as text."""
-        typed, own = self.fields[name].value, self._people[name].iloc[self.person.value]
-        if not isinstance(self.fields[name], widgets.Text):
-            return typed
-        if (typed := typed.strip()) == str(own):
+        own = self._people.at[self.person.value, name]
+        if field.value == _shown(own, field):
             return own
-        if not typed or not Column(self._people[name]).numeric:
+        if not isinstance(field, widgets.Text):
+            return field.value
+        if not (typed := field.value.strip()) or not Column(self._people[name]).numeric:
             return typed or None
         if not abs(number := pd.to_numeric(typed, errors="coerce")) <= _LARGEST:
             raise InputError(f"{name} must be a number within ±{_LARGEST:g}, or blank if it is missing; not {typed!r}.")
         return number
 
 
-def _labelled(name: object) -> dict[str, Any]:
-    return {"description": as_text(name), "description_allow_html": True, "style": {"description_width": "110px"}}
+def _control(kind: type, label: object, **options: Any) -> Any:
+    return kind(description=as_text(label), description_allow_html=True, style={"description_width": "110px"}, **options)
 
 
 def _field(values: pd.Series) -> Any:
     """A text box for a number or a date, since it can be left blank for a missing one; a menu for a category."""
     if Column(values).ordered and values.dtype != "category":
-        return widgets.Text(continuous_update=False, **_labelled(values.name))
+        return _control(widgets.Text, values.name, continuous_update=False)
     options = [(str(value), value) for value in sorted(values.dropna().unique(), key=str)]
-    return widgets.Dropdown(options=options, **_labelled(values.name))
+    return _control(widgets.Dropdown, values.name, options=options)
+
+
+def _shown(value: Any, field: Any) -> Any:
+    """A value of the table, as this field holds it."""
+    if isinstance(field, widgets.Text):
+        return "" if pd.isna(value) else str(value)
+    return None if pd.isna(value) else value
