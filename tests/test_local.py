@@ -128,7 +128,7 @@ def test_prices_hold_when_all_explananda_rank_the_examples_alike():
     strongest, nearest = map(pricing.joined, solver.ranked(lambda size, _: size, lambda _, near: near))
     terms = solver.settle(0.0, 0.02, strongest, nearest)
     shown = (effect + terms.closeness * cosine - terms.price).topk(5).indices
-    assert pricing.overlap(strongest) == 1 and metrics.overlap(shown) < 0.021
+    assert strongest.overlap == 1 and metrics.overlap(shown) < 0.021
     assert effect.gather(1, shown).mean() > 2 * effect.mean()
 
 

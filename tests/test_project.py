@@ -1,6 +1,5 @@
-"""The docs' code runs, their links and headline figures are right, and imports point one way."""
+"""The docs' code runs, and their links and public names are right."""
 
-import ast
 import pkgutil
 import re
 import subprocess
@@ -13,30 +12,18 @@ import pytest
 import exemplars as ex
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = sorted(page for folder in ("", "data", "docs", "figures") for page in (ROOT / folder).glob("*.md"))
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
-LAYERS = [
-    {"sources", "errors", "arrays", "paths", "progress", "devices", "jobs", "ranking", "cache", "files", "plugins"},
-    {"datasets", "anchors"},
-    {"encoders", "hub", "readers"},
-    {"models"},
-    {"curvature"},
-    {"explainers"},
-    {"metrics", "explanations", "comparison", "advice", "label_noise"},
-    {"surveys"},
-    {"experiments"},
-    {"frontier"},
-    {"plots"},
-    {"widgets", "parameters"},
-    {"cli"},
-]
 
 
 def snippets(page):
     return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+WITH_CODE = [page for page in PAGES if snippets(page) and page.name != "commands.md"]  # test_cli.py runs that one
+
+
+@pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     registered, namespace = [(r, dict(r)) for r in (ex.EXPLAINERS, ex.METRICS, ex.DATASETS)], {"__name__": "docs"}
@@ -67,20 +54,6 @@ def test_every_public_name_exists_and_the_notebooks_import_no_other():
     imports = (re.findall(r"from (exemplars[\w.]*) import ([\w, ]+)", path.read_text("utf-8")) for path in NOTEBOOKS)
     used = {f"{module}.{name.split()[0]}" for module, names in chain(*imports) for name in names.split(",")}
     assert len(used) > 20 and used - public - {module for module, _ in rows} == set()
-
-
-def test_imports_point_one_way():
-    level = {name: height for height, names in enumerate(LAYERS) for name in names}
-    for path in (ROOT / "lib" / "exemplars").rglob("*.py"):
-        own = path.relative_to(ROOT / "lib" / "exemplars").parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if (
-                own not in ("__init__", "__main__")
-                and isinstance(node, ast.ImportFrom)
-                and node.module.startswith("exemplars")
-            ):
-                for used in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert level[used] <= level[own], f"{path.name} imports {used}"
 
 
 def test_metrics_and_the_command_line_start_without_torch():

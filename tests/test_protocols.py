@@ -34,8 +34,20 @@ def half_and_half(scores, n):
     return np.hstack([order[:, : (n + 1) // 2], order[:, -(n // 2) :]])
 
 
-@pytest.mark.parametrize("rule", list(datasets.RULES))
-def test_correctness_under_authors_equals_scikit_learn_and_numpy(rule):
+def test_the_damping_is_what_lissas_steps_do_to_a_flat_direction():
+    for l2 in (1e-4, 1e-2):
+        estimate = 1.0
+        for _ in range(1800):
+            estimate = 1 + estimate - (2 * l2 + 0.001) * estimate / 10
+        assert AUTHORS.but(l2=l2).damping == pytest.approx(10 / estimate, rel=0.01)
+    assert AUTHORS.but(damping=1e-4).but(l2=0.01).damping == 1e-4 and AUTHORS.but(protocol="exact").damping is None
+
+
+@pytest.mark.parametrize(
+    ("rule", "protocol", "damping"),
+    [("sms-rule1", "authors", 0.0062), ("sms-rule2", "exact", 1e-4), ("sms-rule3", "authors", 0.0062)],
+)
+def test_correctness_equals_scikit_learn_and_numpy(rule, protocol, damping):
     data = datasets.load(rule, breakers=0.25, rule2="ham")
     x = encoders.bundled_embeddings(encoders.item_keys(data.items), encoders.TEXT_ENCODER, -1).astype(float)
     x = np.column_stack([x, np.ones(len(x))])
@@ -44,11 +56,12 @@ def test_correctness_under_authors_equals_scikit_learn_and_numpy(rule):
     model = LogisticRegression(C=1e4 / len(y), fit_intercept=False, solver="newton-cholesky", tol=1e-10).fit(train, y)
     p = model.predict_proba(train)[:, 1]
     gradients = (p - y)[:, None] * train
-    steps = np.linalg.solve((train.T * p * (1 - p)) @ train + 1e-4 * len(y) * np.eye(769), gradients.T)
+    steps = np.linalg.solve((train.T * p * (1 - p)) @ train + damping * len(y) * np.eye(769), gradients.T)
     losses = np.logaddexp(0, (1 - 2 * y) * model.decision_function(train))
-    divisors = {"if": 1, "rif": np.sqrt((gradients.T * steps).sum(0)), "rif_loss": losses}
+    as_coded = -np.expm1(-losses) if protocol == "authors" else losses  # the first is |p - y|
+    divisors = {"if": 1, "rif": np.sqrt((gradients.T * steps).sum(0)), "rif_loss": as_coded}
 
-    study = ex.Study(rule, AUTHORS.but(explainers=list(divisors))).for_rule()
+    study = ex.Study(rule, AUTHORS.but(protocol=protocol, explainers=list(divisors))).for_rule()
     ours = correctness_table(study).set_index(["explainer", "n", "metric"])["value"]
     groups = [x[data.test[data.meets_rule[data.test] == side][:600]] for side in (True, False)]
     influences = [((1 - 2 * model.predict(rows))[:, None] * rows) @ steps for rows in groups]
@@ -99,7 +112,7 @@ def test_a_sweep_of_protocols_equals_single_runs():
     settings = ex.Settings(small=True, sizes=[2], subsets=10, explainers=["if", "dm"])
     table = protocol_sweep(["sms-rule2"], [0, 1], settings)
     seeds = table.groupby(["protocol", "explainer"])["seed"].nunique()
-    assert seeds.pop(("paper", "dm")) == 1 and list(seeds) == [2] * 8
+    assert seeds.pop(("paper", "dm")) == 1 and list(seeds) == [2] * 11
     alone = results("sms-rule2", settings.but(protocol="paper"))
     assert list(table.query("protocol == 'paper' and seed == 0")["value"]) == list(alone["value"])
 
@@ -114,23 +127,25 @@ def correctness(seed=0, **values):
 
 
 def test_a_verdict_for_each_n_and_reading_and_one_outcome_for_each_claim():
-    table = correctness(**{"if": (0.8, 0.8)}, dm=(0.8, 0.8), tracin=(0.9, 0.6), rif=(0.79, 0.9), rif_loss=(0.1, 0.1))
-    cases = claims.judge(table)
+    published, as_coded = {"tracin": (0.9, 0.6), "rif": (0.79, 0.9)}, {"tracin_p": (0.9, 0.9), "rif_loss": (0.1, 0.1)}
+    cases = claims.judge(correctness(**{"if": (0.8, 0.8)}, dm=(0.8, 0.8), **published, **as_coded))
     mean = cases[cases["dataset"] == "sms-rules"]
     assert list(zip(mean["n"], mean["reading"], mean["verdict"], strict=True)) == [
-        (2, "rif", claims.CLOSE),
-        (2, "rif_loss", claims.HOLDS),
-        (10, "rif", claims.FAILS),
-        (10, "rif_loss", claims.HOLDS),
-        (2, "", claims.FAILS),
-        (10, "", claims.HOLDS),
+        (2, "as coded", claims.HOLDS),
+        (2, "published", claims.CLOSE),
+        (10, "as coded", claims.HOLDS),
+        (10, "published", claims.FAILS),
+        (2, "as coded", claims.FAILS),
+        (2, "published", claims.FAILS),
+        (10, "as coded", claims.FAILS),
+        (10, "published", claims.HOLDS),
     ]
-    outcomes = claims.summary(mean)
-    assert list(outcomes["claim"]) == [claim.wording for claim in claims.CLAIMS]
-    assert outcomes.query("cases > 0").to_numpy()[:, 1:].tolist() == [[2, 4, "◐ in part"], [1, 2, "◐ in part"]]
-    assert list(claims.summary(mean.query("n == 2 and reading != 'rif'")).query("cases > 0")["outcome"]) == [
-        "✓ reproduced",
-        "✗ not reproduced",
+    coded, printed = (claims.summary(part) for _, part in mean.groupby("reading"))
+    assert list(coded["claim"]) == [claim.wording for claim in claims.CLAIMS]
+    assert list(coded.query("cases > 0")["outcome"]) == ["✓ reproduced", "✗ not reproduced"]
+    assert printed.query("cases > 0")[["held", "cases", "outcome"]].to_numpy().tolist() == [
+        [0, 2, "✗ not reproduced"],
+        [1, 2, "◐ in part"],
     ]
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.explainers.influence import Influence
 from exemplars.explainers.neighbours import Neighbours
-from exemplars.explainers.pricing import Problem, Terms, joined, overlap
+from exemplars.explainers.pricing import Problem, Terms, joined
 from exemplars.explainers.ranking import SELECTIONS
 from exemplars.models import Inputs, Trained, objective
 from exemplars.support.arrays import as_array
@@ -87,7 +87,7 @@ class Local(Influence):
         limit = cap or MAX_OVERLAP
         aim = max(limit - 2 * n / (2 * n - 1) / len(rif.examples), limit / 2)
         if cap is None:  # never less than explanations that meet the floor are known to reach
-            aim = max(aim, min(map(overlap, [nearest] if floor else [nearest, rif])))
+            aim = max(aim, nearest.overlap if floor else min(nearest.overlap, rif.overlap))
         floors = [side.relevance for side in rankings[0]] if floor is None else floor
         terms = problem.settle(floors, aim, strongest, nearest)
         if cap is not None and (terms.overlap > 1.05 * cap or terms.shortfall > 0.01):

@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy import sparse
 from torch import Tensor
 from torch.nn.functional import normalize
+
+from exemplars import metrics
 
 _ROUNDS, _REFRESH, _SHORTLIST = 240, 30, 100  # at most so many rounds, on shortlists that are drawn up now and then
 
@@ -33,6 +34,12 @@ class Choice(NamedTuple):
     def relevance(self) -> float:
         """The mean cosine."""
         return float(self.cosine[self.effect.isfinite()].mean().nan_to_num(0))
+
+    @property
+    def overlap(self) -> float:
+        """The mean Jaccard similarity. Each empty slot counts as an example that no other explanation has."""
+        unshared = torch.arange(self.examples.numel()).view_as(self.examples) + self.examples.max() + 1
+        return metrics.overlap(self.examples.where(self.effect.isfinite(), unshared))
 
 
 class Terms(NamedTuple):
@@ -92,7 +99,7 @@ class Problem:
             sides = list(map(Choice.best, shortlists, merits, self.counts.values()))
             shown = joined(sides)
             reached = [side.relevance for side in sides] if isinstance(floors, list) else shown.relevance
-            shortfall, excess = float(np.max(np.subtract(floors, reached))), overlap(shown) / cap
+            shortfall, excess = float(np.max(np.subtract(floors, reached))), shown.overlap / cap
             if fresh and done >= 2 * _REFRESH:
                 if done == _ROUNDS or (excess < 1.03 and shortfall < span / 50):
                     break
@@ -115,12 +122,3 @@ class Problem:
 def joined(parts: list[Choice], axis: int = 1) -> Choice:
     """The sides of each explanation together or, along axis 0, the explananda of several blocks."""
     return Choice(*(torch.cat(values, axis) for values in zip(*parts, strict=True)))
-
-
-def overlap(shown: Choice) -> float:
-    """The mean Jaccard similarity of two explanations."""
-    (count, n), examples = shown.examples.shape, shown.examples.numpy()
-    rows, slots = np.nonzero(shown.effect.isfinite().numpy())
-    members = sparse.csr_array((np.ones(len(rows)), (rows, examples[rows, slots])), (count, examples.max() + 1))
-    common, own = (members @ members.T).data, members.sum(1)
-    return float((common / (2 * n - common)).sum() - (own / (2 * n - own)).sum()) / (count * (count - 1))

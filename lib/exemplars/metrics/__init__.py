@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from exemplars.errors import InputError, check_choice, check_count
 from exemplars.metrics import bootstrap
 from exemplars.metrics.bootstrap import Estimate as Estimate
 from exemplars.metrics.bootstrap import difference_estimate as difference_estimate
 from exemplars.metrics.bootstrap import mean_estimate as mean_estimate
-from exemplars.support.arrays import as_array
+from exemplars.support.arrays import as_array, blocks
 
 
 def relevance(indices: Any, similarity: Any) -> float:
@@ -47,11 +48,10 @@ def overlap(indices: Any) -> float:
     rows, total = _checked(indices), 0.0
     if len(rows) < 2:
         raise InputError("Overlap needs at least two explanations.")
-    columns = np.unique(rows, return_inverse=True)[1].reshape(rows.shape).T.copy()  # one for each explanation
-    for t, a in enumerate(columns.T):
-        in_a = np.bincount(a, minlength=columns.size)  # 1 for each example of A
-        shared = in_a[columns[:, t + 1 :]].sum(axis=0)  # |A ∩ B| for each later B
-        total += (shared / (2 * len(a) - shared)).sum()
+    members = bootstrap.incidence(rows)  # a row for each explanation, with a 1 for each of its examples
+    for block in blocks(len(rows), 256):
+        shared = sparse.triu(members[block] @ members[block.start :].T, k=1).data  # |A ∩ B|, for each later B
+        total += (shared / (2 * rows.shape[1] - shared)).sum()
     return float(total / comb(len(rows), 2))
 
 

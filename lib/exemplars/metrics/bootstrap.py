@@ -41,7 +41,7 @@ def difference_estimate(values: Any, others: Any, seed: int = 0) -> Estimate:
 
 def overlaps(rows: np.ndarray, seed: int) -> np.ndarray:
     """The overlap of each resample, in which a pair counts as often as the product of its weights."""
-    members, weights, total = _incidence(rows), _resamples(len(rows), seed), np.zeros(_RESAMPLES)
+    members, weights, total = incidence(rows), _resamples(len(rows), seed), np.zeros(_RESAMPLES)
     for block in blocks(len(rows), _BLOCK):
         pairs = sparse.triu(members[block] @ members.T, k=block.start + 1, format="csr")  # only pairs that share
         pairs.data /= 2 * rows.shape[1] - pairs.data
@@ -52,7 +52,7 @@ def overlaps(rows: np.ndarray, seed: int) -> np.ndarray:
 
 def examples_used(rows: np.ndarray, seed: int) -> np.ndarray:
     """The number of distinct examples in each resample."""
-    return np.count_nonzero(_incidence(rows).T @ _resamples(len(rows), seed).T, axis=0)
+    return np.count_nonzero(incidence(rows).T @ _resamples(len(rows), seed).T, axis=0)
 
 
 def _means(values: Any, seed: int) -> tuple[float, np.ndarray]:
@@ -60,7 +60,8 @@ def _means(values: Any, seed: int) -> tuple[float, np.ndarray]:
     return each.mean(), _resamples(len(each), seed) @ each / len(each)
 
 
-def _incidence(rows: np.ndarray) -> sparse.csr_array:
+def incidence(rows: np.ndarray) -> sparse.csr_array:
+    """Shaped (explananda, examples that are ever shown): 1 where the explanation holds the example."""
     columns = np.unique(rows.ravel(), return_inverse=True)[1]
     return sparse.csr_array((np.ones(rows.size), columns, np.arange(0, rows.size + 1, rows.shape[1])))
 

@@ -24,7 +24,9 @@ class AnchorExplorer(widgets.VBox):
         self._explainer, self._people = explainer, check_table(people)
         self._first_threshold = check_number(threshold, "threshold", 0.5, 0.99)
         self.person = _control(widgets.BoundedIntText, "Person", max=len(people) - 1)
-        self.threshold = _control(widgets.FloatSlider, "Threshold", min=0.5, max=0.99, step=0.01, continuous_update=False)
+        self.threshold = _control(
+            widgets.FloatSlider, "Threshold", min=0.5, max=0.99, step=0.01, continuous_update=False
+        )
         self.reset = widgets.Button(description="Reset", tooltip="This person's own values, and the first threshold")
         self.fields = {name: _field(values) for name, values in self._people.items()}
         self.prediction, self.switches = widgets.HTML().add_class("anchor-prediction"), widgets.VBox()
@@ -109,7 +111,9 @@ class AnchorExplorer(widgets.VBox):
 
 
 def _control(kind: type, label: object, **options: Any) -> Any:
-    return kind(description=as_text(label), description_allow_html=True, style={"description_width": "110px"}, **options)
+    return kind(
+        description=as_text(label), description_allow_html=True, style={"description_width": "110px"}, **options
+    )
 
 
 def _field(values: pd.Series) -> Any:
