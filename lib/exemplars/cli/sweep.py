@@ -20,7 +20,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("datasets", nargs="*", metavar="DATASET", help="default: all that are present")
     parser.add_argument("--seeds", nargs="+", type=int, default=range(5), metavar="SEED", help="default: 0 to 4")
     parser.add_argument("--against", metavar="EXPLAINER", help="compare the others with this one (default: if)")
-    parser.add_argument("--protocols", action="store_true", help="also run all three protocols, into protocols.csv")
+    parser.add_argument("--protocols", action="store_true", help="also run every protocol, into protocols.csv")
     options.add_parameters(parser)
     options.add_output(parser)
 
