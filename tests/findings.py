@@ -6,12 +6,26 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 
+from exemplars.experiments.paper import paper_table1
+
 ROOT = Path(__file__).parents[1]
+AS_CODED = ["if", "dm", "tracin_p", "rif_loss"]
 
 
 def result(name):
     """A committed table of `figures/`."""
     return pd.read_csv(ROOT / "figures" / f"{name}.csv")
+
+
+def benchmark(name):
+    """A committed table of `benchmarks/results/`."""
+    return pd.read_csv(ROOT / "benchmarks" / "results" / f"{name}.csv")
+
+
+def printed(metric, n=10):
+    """A column of the paper's Table 1, under the names of the explainers as its authors code them."""
+    column = paper_table1().query("metric == @metric and n == @n").set_index("explainer")["value"]
+    return column.rename({"tracin": "tracin_p", "rif": "rif_loss"})
 
 
 @cache
