@@ -48,7 +48,7 @@ kronfluence: $(READY)
 
 # The peers are not dependencies, and their own pins would downgrade ours.
 bench: kronfluence
-	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1 dattri==0.3.0 cleanlab==2.9.0 termcolor==3.4.0
+	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1 dattri==0.3.0 cleanlab==2.9.0 termcolor==3.4.0 statsmodels==0.15.0
 	for name in $(or $(ARGS),$(BENCHMARKS)); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 # Apart from the rest, because nbgrader adds its menus to JupyterLab.

@@ -13,7 +13,8 @@ for name, make in networks.VALIDATION.items():
     case = make()
     for damping in [None, *10 ** np.arange(-4, 0.6, 0.5)]:
         explainer = ex.EXPLAINERS["if"](case.wrapped(), damping=damping)
-        rows.append((name, damping is None, explainer.curvature.damping, case.lds(explainer.scores(case.test))))
-table = pd.DataFrame(rows, columns=["network", "default", "damping", "lds"])
+        lds = case.lds(explainer.scores(case.test))
+        rows.append((name, damping is None, explainer.curvature.damping, lds, case.ceiling))
+table = pd.DataFrame(rows, columns=["network", "default", "damping", "lds", "ceiling"])
 table.to_csv(Path(__file__).parent / "results" / "damping.csv", index=False, float_format="%.3g")
 print(table.to_string(index=False))

@@ -35,10 +35,11 @@ for name in sys.argv[1:] or networks.MEASURED:
         for damping in 10 ** np.arange(-3, -0.9, 0.5) if method == "kronfluence" else [explainer.curvature.damping]:
             explainer.curvature.damping, start = damping, time.process_time()  # kronfluence reads it when it scores
             scores = explainer.scores(case.test)
-            rows.append((name, method, damping, case.lds(scores), built + time.process_time() - start))
+            seconds = built + time.process_time() - start
+            rows.append((name, method, damping, case.lds(scores), case.ceiling, seconds))
             print(*rows[-1], flush=True)
 
-table = pd.DataFrame(rows, columns=["network", "method", "damping", "lds", "seconds"])
+table = pd.DataFrame(rows, columns=["network", "method", "damping", "lds", "ceiling", "seconds"])
 if sys.argv[1:] and PATH.exists():
     table = pd.concat([pd.read_csv(PATH).query("network not in @sys.argv"), table])
 table.to_csv(PATH, index=False, float_format="%.3g")

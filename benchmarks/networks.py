@@ -33,7 +33,10 @@ def train(
 
 @dataclass
 class Case:
-    """A trained network, its explananda, and their margins after retraining on half-size subsets from new seeds."""
+    """A trained network, its explananda, and their margins after retraining on half-size subsets from new seeds.
+
+    `again` holds a second retraining on each subset, which gives the ceiling of the LDS.
+    """
 
     model: nn.Module
     x: Tensor
@@ -41,12 +44,17 @@ class Case:
     test: Tensor
     keep: np.ndarray
     margins: np.ndarray
+    again: np.ndarray
 
     def wrapped(self, **options: object) -> ex.Trained:
         return ex.wrap(self.model, self.x, self.y, l2=DECAY, **options)
 
     def lds(self, scores: np.ndarray) -> float:
         return float(metrics.rank_correlations(scores @ self.keep.T, self.margins.T[: len(scores)]).mean())
+
+    @property
+    def ceiling(self) -> float:
+        return metrics.lds_ceiling(self.margins.T, self.again.T).value
 
 
 def remembered(key: object, compute: Callable[[], Tensor]) -> np.ndarray:
@@ -70,8 +78,9 @@ def case(fit: Callable, x: Tensor, y: Tensor, test: Tensor, subsets: int) -> Cas
     def margins(seed: int, rows: np.ndarray) -> Tensor:
         return objective.margin(fit(x[rows], y[rows], seed=seed)(test), predicted)
 
-    each = [remembered((key, rows), partial(margins, seed, rows)) for seed, rows in enumerate(keep, 1)]
-    return Case(model, x, y, test, keep, np.stack(each))
+    twice = enumerate([*keep, *keep], 1)
+    each = [remembered((key, seed, rows), partial(margins, seed, rows)) for seed, rows in twice]
+    return Case(model, x, y, test, keep, *np.split(np.stack(each), 2))
 
 
 def mlp(*widths: int) -> nn.Module:

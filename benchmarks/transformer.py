@@ -1,7 +1,7 @@
 """Influence through every encoder layer of a fine-tuned all-MiniLM-L6-v2: memory, CPU seconds and LDS.
 
 It is tuned on 300 SMS messages, half of them spam, cut at 32 tokens, with its embeddings frozen. There are 20
-explananda, and 16 retrainings on half of the messages from new seeds. The first run downloads the model.
+explananda, and 16 halves of the messages, each retrained on twice from new seeds. The first run downloads the model.
 """
 
 import resource
@@ -61,9 +61,12 @@ for method, layers in [("last layer", "last"), ("all encoder layers", None)]:
     print(*rows[-1], flush=True)
 
 keep, key = random_subsets(300, SUBSETS, 0.5, np.random.default_rng(0)), weights_of(model)
-actual = np.stack([remembered((key, mask), partial(margins, seed, mask)) for seed, mask in enumerate(keep, 1)]).T
+twice = enumerate([*keep, *keep], 1)
+retrained = [remembered((key, seed, mask), partial(margins, seed, mask)) for seed, mask in twice]
+actual, again = np.hsplit(np.stack(retrained).T, 2)
 table = pd.DataFrame(rows, columns=["method", "parameters", "damping", "seconds", "peak_gb"])
 table[["lds", "low", "high"]] = [metrics.mean_estimate(metrics.rank_correlations(s @ keep.T, actual)) for s in scores]
+table[["ceiling", "ceiling_low", "ceiling_high"]] = metrics.lds_ceiling(actual, again)
 table["accuracy"] = (predicted.numpy() == data.labels[test]).mean()
 table.to_csv(Path(__file__).parent / "results" / "transformer.csv", index=False, float_format="%.3g")
 print(table.to_string(index=False))
