@@ -1,4 +1,4 @@
-"""What notebooks 07c, 08 and 08b and docs/local.md say, against the committed results."""
+"""What notebooks 07c, 08 and 08b and docs/results.md say, against the committed results."""
 
 from findings import result, says
 
@@ -93,19 +93,19 @@ def test_cause():
 def test_where_it_wins_and_loses():
     means = result("local").pivot_table("value", ["case", "dataset"], ["explainer", "metric"])
     ours, relevance = means["local"], means["local", "relevance_5"] / means["rif", "relevance_5"]
-    sound = ours.loc[["authors", "paper", "tuned", "network"]]
+    sound = ours.loc[["exact", "two-layers", "tuned", "network"]]
     assert sound[["share", "share_q4"]].min(axis=None) > 0.85 and sound["overlap_5"].max() < 0.01
     assert relevance.min() > 0.995 and ours["share"].idxmin()[0] == "frozen"
     assert ours.loc["frozen-both", "overlap_5"].between(0.03, means.loc["frozen-both", ("rif", "overlap_5")]).all()
-    assert 0.85 < ours.loc["authors", "share"][[PICTURES, MESSAGES]].mean() < 0.95
+    assert 0.85 < ours.loc["exact", "share"][[PICTURES, MESSAGES]].mean() < 0.95
     says("08", "at least 85% of the bound", "about nine tenths")
 
     shares = ours["held"] / means["if", "held"]
-    for (case, dataset), row in ours.drop(["authors", "memory"]).iterrows():
+    for (case, dataset), row in ours.drop(["exact", "memory"]).iterrows():
         cells = f"{relevance[case, dataset]:.0%} | {row['overlap_5']:.3f} | {row['share']:.0%}"
-        says("docs/local.md", f"`{dataset}` | {cells} | {shares[case, dataset]:.0%} |")
-    authors = means.loc["authors"]
-    columns = [(authors["local", name], ".0%") for name in ("share", "share_capped", "share_q4")]
-    columns += [(authors[name, "margin_drop"], ".2f") for name in ("local", "if_knn")]
-    columns += [(relevance["authors"], ".0%"), (authors["local", "overlap_5"], ".4f")]
-    says("docs/local.md", *(" | ".join(format(value, style) for value in column) for column, style in columns))
+        says("docs/results.md", f"`{dataset}` | {cells} | {shares[case, dataset]:.0%} |")
+    exact = means.loc["exact"]
+    columns = [(exact["local", name], ".0%") for name in ("share", "share_capped", "share_q4")]
+    columns += [(exact[name, "margin_drop"], ".2f") for name in ("local", "if_knn")]
+    columns += [(relevance["exact"], ".0%"), (exact["local", "overlap_5"], ".4f")]
+    says("docs/results.md", *(" | ".join(format(value, style) for value in column) for column, style in columns))

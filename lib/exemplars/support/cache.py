@@ -31,9 +31,7 @@ from exemplars.support.code_hash import AT_IMPORT, code_hash
 
 Arrays = dict[str, np.ndarray]
 LIMIT_VARIABLE = "EXEMPLARS_CACHE_GB"
-_PACKAGES = (
-    "captum cleanlab kronfluence numpy pandas pillow scikit-learn scipy timm tokenizers torch torchvision transformers"
-)
+_PACKAGES = "captum kronfluence numpy pandas pillow scikit-learn scipy timm tokenizers torch torchvision transformers"
 _ENTRY = re.compile(r".*-[0-9a-f]{32}\.(entry|partial|npz|parquet)")  # 0.1 wrote the last two
 _CHECKSUM_BYTES = 32
 _room: dict[tuple[Path, int], int] = {}  # the bytes that this process has freed and not yet filled
