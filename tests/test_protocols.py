@@ -39,7 +39,7 @@ def test_the_damping_is_what_lissas_steps_do_to_a_flat_direction():
         estimate = 1.0
         for _ in range(1800):
             estimate = 1 + estimate - (2 * l2 + 0.001) * estimate / 10
-        assert AUTHORS.but(l2=l2).damping == pytest.approx(10 / estimate, rel=0.01)
+        assert AUTHORS.but(l2=l2).damping == float(f"{10 / estimate:.2g}")
     assert AUTHORS.but(damping=1e-4).but(l2=0.01).damping == 1e-4 and AUTHORS.but(protocol="exact").damping is None
 
 

@@ -83,7 +83,7 @@ def tradeoff(table: pd.DataFrame) -> Figure:
     """Coverage and length against precision. One row an anchor, with the columns of `survey` and a `person`."""
     figure, [[left, right]] = panels(1, 2, sharex=True)
     for axes, name in ((left, "coverage"), (right, "length")):
-        axes.set_prop_cycle(color=_SERIES, marker="osD^")
+        axes.set_prop_cycle(color=_SERIES, marker=list("osD^"))
         for person, rows in table.groupby("person", sort=False):
             axes.plot(rows["precision"], rows[name], label=entry(person))
     left.set(xlabel="precision", ylabel="coverage (log scale)", yscale="log")

@@ -75,7 +75,8 @@ def example_cards(
     """Cards for one explanation: each example's side, and whether it is a class outlier. A zero score is no reason."""
     outliers, notes, reasons = is_outlier(study.losses), [], scores != 0
     for example, score in zip(examples[reasons], scores[reasons], strict=True):
-        seen = "" if popularity is None else f"\nshown for {popularity[example]:.1%}"
+        share = None if popularity is None else popularity[example]
+        seen = "" if share is None else f"\nshown for {share:.{1 if share < 0.1 else 0}%}"
         notes.append(("supports" if score > 0 else "opposes") + seen + (f"\n{OUTLIER}" if outliers[example] else ""))
     return training_cards(study, examples[reasons], notes)
 

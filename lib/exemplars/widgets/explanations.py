@@ -48,7 +48,7 @@ class ExplanationExplorer(widgets.VBox):
         self.what_if.on_click(lambda _: self._refresh(retrain=True))
         # Both keep their height, so that nothing on the page moves while an answer is on its way.
         self.status = widgets.HTML(layout={"height": "2.4em", "overflow": "auto"}).add_class("explanation-status")
-        self.result = widgets.HTML(layout={"height": "34em", "overflow": "auto"}).add_class("explanation-result")
+        self.result = widgets.HTML(layout={"height": "35em", "overflow": "auto"}).add_class("explanation-result")
         controls = [self.item, *([self.message] if study.data.kind == "text" else []), self.n, self.dial]
         self.item.observe(lambda _: self.message.set_trait("value", ""), "value")
         for control in (*controls, *self.ticks.values()):
@@ -89,9 +89,9 @@ class ExplanationExplorer(widgets.VBox):
             boxes = []
             for sign, look in _SIDES.items():
                 cards = example_cards(self.study, examples, scores * (sign * scores > 0), popularity)
-                shown = [card_html(data, i, text if pictures else text.replace("\n", " · "), 56) for i, text in cards]
-                body = _flow(*map("<br>".join, shown), basis="6.2em" if pictures else "100%")
-                boxes += [f'<div style="border: 2px {look}; padding: 2px">{body}</div>'] * bool(cards)
+                shown = [card_html(data, i, text if pictures else text.replace("\n", " · "), 50) for i, text in cards]
+                body = _flow(*map("<br>".join, shown), basis="auto" if pictures else "100%")
+                boxes += [f'<div style="border: 2px {look}; padding: 2px; font-size: 91%">{body}</div>'] * bool(cards)
             after = self._without(row, examples[scores > 0]) if retrain and scores.max() > 0 else ""
             page += f"<b>{_title(name)}</b> {as_text(after)}"
             page += _flow(*boxes or ["Every example scores zero."], basis="auto" if pictures else "49%")
