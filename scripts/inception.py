@@ -21,7 +21,7 @@ from exemplars.experiments.evidence import evidence
 
 ROOT = Path(__file__).resolve().parents[1]
 FULL_SIZE = 160  # the shorter side of Imagenette's photographs
-PIXELS = (FULL_SIZE, 40, 28)
+PIXELS = (FULL_SIZE, 56, 40, 28)  # 56 was added since the paper's accuracy fell between the first and the third
 SEEDS = range(5)
 EXPLAINERS = ["if", "dm", "tracin_p", "rif_loss", "tracin", "rif", "random"]
 

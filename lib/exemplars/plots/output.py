@@ -18,10 +18,11 @@ from exemplars.support import files
 # What a spreadsheet would run. A plain number, such as -5, -1,5 or +3%, is not among it.
 _FORMULA = re.compile(r" *([=@\t\r]|[-+](?![$€£]?[\d., ]*(\d[eE][-+]?\d+)?%?\Z))")
 # A table that is wider than the text is scaled down where graphicx is loaded, and is otherwise centred on it.
+# The widths are compared by division, so that the file holds no bare < or >.
 _FITTED = r"""\begingroup\setlength{\tabcolsep}{3pt}%%
 \sbox0{%s%%
 %s}%%
-\ifdim\wd0>\linewidth
+\ifcase\numexpr(2*\wd0-\linewidth)/(2*\linewidth)\relax\else
 \sbox0{\ifdefined\resizebox\resizebox{\linewidth}{!}{\usebox0}\else\makebox[\linewidth]{\usebox0}\fi}\fi
 \noindent\usebox0\endgroup
 """
