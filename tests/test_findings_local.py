@@ -63,7 +63,7 @@ def test_ambiguous_explananda_and_wrong_labels():
         f"mean margin is {pictures['margin']:.1f}",
         f"worth {pictures['local']:.1f}, nearly as much as IF's {pictures['if']:.1f}",
         f"worth {messages['local']:.1f}, against IF's {messages['if']:.1f} and RIF's {messages['rif']:.1f}",
-        f"{flipped['local']:.0%} of `local`'s slots, {flipped['if']:.0%} of IF's and {flipped['rif']:.0%} of RIF's",
+        f"{flipped['local']:.0%} of `local`'s examples, {flipped['if']:.0%} of IF's and {flipped['rif']:.0%} of RIF's",
     )
 
 
@@ -74,7 +74,7 @@ def test_cause():
     shown, found = made["flipped_share", 5], result("wrong_labels_cats-dogs").set_index("explainer")["opposers"]
     says(
         "08b",
-        f"flipped examples take {shown['if']:.0%} of IF's slots",
+        f"flipped examples take {shown['if']:.0%} of IF's *slots*",
         f"{shown['tracin']:.0%} of TracIn's, but {shown['rif']:.0%} of RIF's",
         f"`knn` gives them {shown['knn']:.0%}",
         f"falls from {made['correctness', 0, 'if']:.2f} to {made['correctness', 10, 'if']:.2f}",

@@ -26,7 +26,7 @@ def test_the_choice_of_explainer():
     assert drop["local"] > 2 * drop["knn"] and relevance["dm"] < relevance["random"] + 0.06
     assert overlap[["rif", "local"]].max() < 0.02 < overlap[["if", "dm"]].min()
     answer, model, *_ = said(ROOT / "notebooks/11_your_own_data.ipynb")
-    assert answer.startswith("example.csv: Use local.") and f"{len(result('own_suspects'))} of the 800 labels" in answer
+    assert answer.startswith("example.csv: Use local for") and f"right: {len(result('own_suspects'))} of 800" in answer
     assert f"{classes['right'].sum()} of {classes['test'].sum()} test rows" in model
 
 
@@ -39,7 +39,7 @@ def test_the_favourites():
 
 def test_the_suspects():
     wrong, ranking, planted = result("own_suspects"), result("own_ranking"), result("own_planted").iloc[0]
-    assert wrong["text"].str.contains("Psychic").any() and planted["found"] >= 0.9 * planted["flipped"]
+    assert len(wrong) < 5 and planted["found"] >= 0.9 * planted["flipped"]
     assert len(ranking) == 800 and ranking["origin"].head(len(wrong)).tolist() == wrong["origin"].tolist()
 
 
