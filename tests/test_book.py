@@ -137,9 +137,10 @@ def test_a_solution_is_copied_without_what_it_prints(book, page):
     ast.parse(solution.locator(".highlight-python pre").inner_text())
 
 
-@pytest.mark.parametrize("name", ["index.html", "07_conclusion.html"])
-def test_the_verdicts_are_on_the_first_screen_with_a_sign_and_a_word(book, page, name):
-    page.goto((book / name).as_uri())
+def test_the_front_page_opens_with_a_picture_and_the_conclusion_with_its_verdicts(book, page):
+    page.goto((book / "index.html").as_uri())
+    expect(page.locator("article img").first).to_be_in_viewport(ratio=1)
+    page.goto((book / "07_conclusion.html").as_uri())
     for verdict in (r"✓ \d+ reproduced", r"◐ \d+ in part", r"✗ \d+ not reproduced"):
         expect(page.get_by_text(re.compile(verdict))).to_be_in_viewport(ratio=1)
 

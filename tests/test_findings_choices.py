@@ -20,3 +20,16 @@ def largest_changes(difference):
 def test_each_difference_has_its_effect_beside_it():
     says("docs/protocol.md", *(f"| {largest_changes(difference)} |" for difference in CHANGE.index))
     assert len(CHANGE) == 11
+
+
+def test_the_causes_that_the_replication_names():
+    correct = (
+        result("differences").query("metric == 'correctness'").groupby(["difference", "explainer", "n"])["value"].mean()
+    )
+    supporters = correct["supporters only"]
+    says(
+        "docs/replication.md",
+        f"ours falls to {correct['penalty in each gradient', 'rif_loss', 10]:.2f}",
+        f"they get {supporters['if', 2]:.2f} and {supporters['dm', 2]:.2f}",
+        f"with supporters only {supporters['tracin_p', 10]:.2f}",
+    )

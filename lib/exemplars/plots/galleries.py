@@ -102,11 +102,11 @@ def gallery_html(data: Dataset, cards: Cards) -> str:
 
 
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:
-    figure, axes = panels(max(1, *map(len, cards.values())), len(cards), (1.4, 1.9))
+    figure, axes = panels(max(1, *map(len, cards.values())), len(cards), (1.5, 2.1))
     for ax in axes.flat:
         ax.set_axis_off()
     for column, (title, row) in zip(axes.T, cards.items(), strict=True):
-        column[0].set_title(literal(title, 16, 2), fontsize=10, fontweight="bold")
+        column[0].set_title(literal(title, 17, 2), fontsize=9, fontweight="bold")
         for ax, (position, caption) in zip(column, row, strict=False):
             ax.imshow(_thumbnail(data, position))
             lines = "\n".join(literal(line, 22, 2) for line in caption.split("\n"))
