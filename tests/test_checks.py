@@ -237,3 +237,19 @@ def test_outputs_that_are_named_in_the_wrong_order_are_refused_with_the_right_on
     with pytest.raises(ex.InputError, match=r"worse than chance.*classes=\['ant', 'cat', 'dog', 'bee'\]"):
         ex.wrap(model, x, labels)
     assert (ex.wrap(model, x, labels, classes=names).predict(x) == labels).mean() > 0.9
+
+
+def test_the_last_layer_of_a_network_that_was_trained_whole_keeps_its_weight_decay(blobs):
+    x, y, _ = blobs(60, 5)
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(5, 8), nn.Tanh(), nn.Linear(8, 1)).double()
+    optimiser = torch.optim.SGD(model.parameters(), 0.2)
+    for _ in range(10):
+        optimiser.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(
+            model(torch.tensor(x))[:, 0], torch.tensor(y).double()
+        ).backward()
+        optimiser.step()
+    assert ex.wrap(model, x, y, layers="last").damping == 1e-4
+    model[0].requires_grad_(False)
+    assert ex.wrap(model, x, y).damping > 1e-3

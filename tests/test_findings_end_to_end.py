@@ -11,17 +11,18 @@ def test_all_layers_are_the_more_faithful():
     last, whole = (VALUE["lds", layers] for layers in LAYERS)
     ceiling = VALUE["lds_ceiling", "all layers", "model"]
     assert whole.idxmax() == "if" and abs(whole["random"]) < 0.05 and 0.45 < whole["if"] / ceiling < 0.55
-    says("07d", f"IF an LDS of {last['if']:.2f}", f"it is about {whole['if']:.1f}, the best")
+    assert 1.7 < whole["if"] / last["if"] < 2.4
+    says("07d", "twice the LDS", f"IF an LDS of {last['if']:.2f}", f"it is about {whole['if']:.1f}, the best")
     says("07d", f"ceiling of {ceiling:.2f}", "about half of what any explainer could")
 
 
 def test_outliers_take_over_whichever_layers_are_explained():
     for share in (VALUE["outlier_share", layers] for layers in LAYERS):
-        assert abs(share["if"] - 0.9) < 0.05 and abs(share["tracin"] - 2 / 3) < 0.06 and share["knn"] > 0.3
+        assert share["if"] > 0.9 and abs(share["tracin"] - 2 / 3) < 0.06 and share["knn"] > 0.3
     assert VALUE["outlier_share", "all layers"][["rif", "rif_loss", "random"]].between(0.05, 0.17).all()
     popular = VALUE["top_popularity", "all layers"]
-    assert popular["tracin"] > 0.5 and popular["rif"] < 0.1 and VALUE["outlier_share", "all layers", "if"] > 0.9
-    says("07d", "over 90% of the examples", "nine in ten of IF's", "two thirds of TracIn's", "over half of TracIn's")
+    assert popular["tracin"] > 0.5 and popular["rif"] < 0.1
+    says("07d", "Over 90% of IF's examples", "two thirds of TracIn's", "over half of TracIn's")
     says("07d", f"in {round(popular['if'], 1):.0%} of IF's")
 
 

@@ -100,7 +100,8 @@ def wrap(
     trained.memo["_logits"] = logits
     probe(trained, layers)
     if trained.head:
-        _settle_objective(trained, weights is not None, l2 is not None)
+        trained_alone = sum(p.numel() for p in model.parameters() if p.requires_grad) <= trained.n_parameters
+        _settle_objective(trained, weights is not None, l2 is not None, trained_alone)
     elif (found := weight_decay(trained)) and l2 is None:
         trained.l2 = found
     refuse_misnamed_classes(trained)
@@ -111,10 +112,13 @@ def wrap(
     return trained
 
 
-def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool) -> None:
-    """An output layer at an optimum gets that objective. Any other is damped by the decay that stopping amounts to."""
+def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool, trained_alone: bool) -> None:
+    """An output layer at an optimum gets that objective.
+
+    On fixed features, stopping early amounts to a weight decay, so a layer that was trained alone is damped by that.
+    """
     found = likeliest_objective(trained, weights_known, l2_known)
-    trained.damping = max(trained.l2, found.l2)
+    trained.damping = max(trained.l2, found.l2) if trained_alone else trained.l2
     if found.step < _NEAR:
         found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
         trained.l2, trained.damping = trained.l2 if l2_known else found.l2, found.l2
