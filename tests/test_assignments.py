@@ -31,6 +31,8 @@ MISTAKES = [
     ("1_influence", "(p * (1 - p))[:, None]", "(p * (1 - p) / len(x))[:, None]", "hessian", "a sum"),
     ("1_influence", "@ steps\n", "@ -steps\n", "influence", "reversed"),
     ("1_influence", "solve(hessian(theta, x_train", "solve(hessian(theta, x_test", "influence", "training rows"),
+    ("1_influence", "x_test, predict(theta, x_test)) @", "x_test, sigmoid(x_test @ theta)) @", "influence", "zero"),
+    ("1_influence", "hessian(theta, x_train, penalty), grad", "hessian(theta, x_train, 0), grad", "influence", "both"),
     ("1_influence", "np.sqrt(", "(", "relative_influence", "square root"),
     ("2_metrics", "sets[:t]", "sets", "overlap", "itself"),
     ("2_metrics", "np.maximum(0, a @ b.T)", "a @ b.T", "similarity", "Opposite"),

@@ -299,3 +299,16 @@ def test_the_explananda_of_sorted_rows_are_a_seeded_sample_in_their_order(blobs)
     )
     bundled = ex.Study("cats-dogs", QUICK)
     assert list(bundled.rows) == list(bundled.data.test[:40]) and list(bundled.sample(3)) == [0, 1, 2]
+
+
+def test_an_option_of_its_own_does_not_cost_an_explainer_its_parents_settings(monkeypatch):
+    class Powered(ex.Influence):
+        takes = ("power",)
+
+        def __init__(self, trained, power=1, seed=7, **options):
+            super().__init__(trained, **options)
+
+    monkeypatch.setitem(ex.EXPLAINERS, "powered", Powered)
+    settings = ex.Settings(protocol="authors").but(power=2)
+    assert settings.options("powered") == settings.options("if") | {"power": 2}
+    assert settings.options("powered")["damping"] == 0.0062

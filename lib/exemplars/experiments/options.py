@@ -8,22 +8,28 @@ from exemplars.explainers.tracin import TracIn
 
 
 def arguments(entry: Any, values: dict[str, Any]) -> dict[str, Any]:
-    """Those of `values` that its constructor names, or with `takes` only those listed there. None leaves a default."""
+    """Those of `values` that its constructor names. None leaves a default.
+
+    With `takes`, only those listed there, and those that it shares with a parent of ours.
+    """
     if TracIn in _lineage(entry):
         values = values | {"layers": values["tracin_layers"]}
     defaults = _defaults(entry)
     named = defaults.keys() & values.keys() - getattr(entry, "keywords", ())
+    if hasattr(_kind(entry), "takes"):
+        ours = [signature(parent).parameters for parent in _lineage(entry) if _is_ours(parent)]
+        named &= set(declared(entry)).union(*ours)
     return {name: defaults[name] if values[name] is None else values[name] for name in sorted(named)}
 
 
 def declared(entry: Any) -> dict[str, Any]:
     """The options that it lists in `takes`, with their defaults."""
-    return _defaults(entry) if hasattr(_kind(entry), "takes") else {}
+    return {name: _defaults(entry)[name] for name in _listed(entry)}
 
 
 def version(entry: Any) -> tuple | None:
     """What stands for its code in a cache key. A user's code has none, unless it sets `version` itself."""
-    own = "ours" if entry.__module__.startswith("exemplars.") else vars(entry).get("version")
+    own = "ours" if _is_ours(entry) else vars(entry).get("version")
     names = _kind(entry).__module__, getattr(entry, "__qualname__", entry)  # a partial's text has its options
     return None if own is None else (own, repr(names))
 
@@ -31,6 +37,14 @@ def version(entry: Any) -> tuple | None:
 def serves(entry: Any, trained: Any) -> bool:
     """Whether it can explain this model."""
     return not hasattr(_kind(entry), "serves") or _kind(entry).serves(trained)
+
+
+def _is_ours(entry: Any) -> bool:
+    return entry.__module__.startswith("exemplars.")
+
+
+def _listed(entry: Any) -> list[str]:
+    return as_list(getattr(_kind(entry), "takes", ()), "takes", str, empty=True)
 
 
 def _kind(entry: Any) -> Any:
@@ -51,4 +65,4 @@ def _defaults(entry: Any) -> dict[str, Any]:
         found = {each.name: None if each.default is each.empty else each.default for each in own[1:]} | found
         if all(each.kind != each.VAR_KEYWORD for each in own):
             break
-    return {name: found.get(name) for name in as_list(getattr(_kind(entry), "takes", found), "takes", str, empty=True)}
+    return dict.fromkeys(_listed(entry)) | found
