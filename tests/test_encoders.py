@@ -8,6 +8,7 @@ from threading import Thread
 
 import huggingface_hub
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers as hf
@@ -207,3 +208,10 @@ def test_a_failed_download_is_named_and_the_next_one_works(stand_in, fault):
         downloaded()
     stand_in.status, stand_in.cuts = None, False
     np.testing.assert_array_equal(downloaded(), encode_texts(TEXTS, str(stand_in.folder), 1))
+
+
+def test_a_rare_flag_or_gap_does_not_outweigh_the_rest_of_its_row():
+    table = pd.DataFrame({"size": np.arange(300.0), "flag": (np.arange(300) < 2).astype(int)})
+    table.loc[:1, "size"] = np.nan
+    size, flag, gap = encoders.table_encoder(table).transform(table).T
+    assert size.std() == pytest.approx(1) and list(flag) == list(gap) == list(table["flag"])

@@ -34,16 +34,23 @@ def encode_texts(texts: Any, encoder: str = TEXT_ENCODER, layer: int = TEXT_LAYE
 
 
 def table_encoder(train: pd.DataFrame) -> Any:
-    """A scikit-learn transformer fitted on `train`: numbers are imputed and scaled, and each category is a feature."""
+    """A scikit-learn transformer fitted on `train`: numbers are imputed and scaled, and each category is a feature.
+
+    Flags, and the marks of missing numbers, stay 0 or 1. Scaled, a rare one would outweigh the rest of its row.
+    """
     from sklearn.compose import make_column_transformer
-    from sklearn.impute import SimpleImputer
+    from sklearn.impute import MissingIndicator, SimpleImputer
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-    imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)
-    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    numbers = make_pipeline(imputer, StandardScaler()), list(train.select_dtypes("number"))
-    return make_column_transformer(numbers, (one_hot, list(train.select_dtypes(exclude="number")))).fit(train)
+    imputer, numbers = SimpleImputer(strategy="median", keep_empty_features=True), train.select_dtypes("number")
+    flags = (numbers.isin([0, 1]) | numbers.isna()).all()
+    return make_column_transformer(
+        (make_pipeline(imputer, StandardScaler()), list(numbers.columns[~flags])),
+        (imputer, list(numbers.columns[flags])),
+        (MissingIndicator(error_on_new=False), list(numbers)),
+        (OneHotEncoder(handle_unknown="ignore", sparse_output=False), list(train.select_dtypes(exclude="number"))),
+    ).fit(train)
 
 
 def embed(encoder: str, layer: int | None, device: str, recompute: bool, items: np.ndarray) -> np.ndarray:
