@@ -16,7 +16,7 @@ from huggingface_hub import constants
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from exemplars.encoders import embed, encode_images, encode_texts, hub
+from exemplars.encoders import embed, encode_images, encode_texts, hub, table_encoder
 from exemplars.errors import InputError
 
 WORDS = ["<end>", "<unk>", "a", "dog", "and", "fish", "swim"]
@@ -213,5 +213,5 @@ def test_a_failed_download_is_named_and_the_next_one_works(stand_in, fault):
 def test_a_rare_flag_or_gap_does_not_outweigh_the_rest_of_its_row():
     table = pd.DataFrame({"size": np.arange(300.0), "flag": (np.arange(300) < 2).astype(int)})
     table.loc[:1, "size"] = np.nan
-    size, flag, gap = encoders.table_encoder(table).transform(table).T
+    size, flag, gap = table_encoder(table).transform(table).T
     assert size.std() == pytest.approx(1) and list(flag) == list(gap) == list(table["flag"])

@@ -22,7 +22,7 @@ from exemplars.support.jobs import run_jobs
 
 _HEADS_PER_JOB, _CELLS_PER_JOB = 250, 8_000_000  # fixed, so that the results do not depend on the number of workers
 _SCOUTS, _TOLERANCE = 8, 0.015
-_WIDEST_SCALE = 30  # past it, steps along the other columns are so short that they pass for convergence in float32
+_WIDEST_SQUARE = 900  # past it, steps along the other columns are so short that they pass for convergence in float32
 MAX_SUBSETS, MAX_BYTES = 100_000, 8 * 10**9
 
 
@@ -84,7 +84,7 @@ def train_on(
     if trained.refit or not trained.can_retrain:
         return _Modules(trained, _refitted(trained, masks, n_jobs=n_jobs, scheduler=scheduler))
     problem = head_problem(trained, torch.float32)
-    if tolerance < 1e-4 or problem.features.square().mean(0).max() > _WIDEST_SCALE**2:
+    if tolerance < 1e-4 or problem.features.square().mean(0).max() > _WIDEST_SQUARE:
         problem, tolerance = head_problem(trained), min(tolerance, 1e-5)
     weights = trained.weights.to(problem.features)
     # A few roughly trained heads show where the others will land, which makes a better start for all.
