@@ -253,3 +253,10 @@ def test_the_last_layer_of_a_network_that_was_trained_whole_keeps_its_weight_dec
     assert ex.wrap(model, x, y, layers="last").damping == 1e-4
     model[0].requires_grad_(False)
     assert ex.wrap(model, x, y).damping > 1e-3
+
+
+def test_a_model_that_is_far_from_any_optimum_gets_no_class_weights_of_ours(blobs):
+    x, y, _ = blobs(400, 5)
+    model = ex.fit(x, y, 0.01).module
+    model[-1].bias.data += 2  # which class weights would explain, but only roughly
+    assert (ex.wrap(model, x, y, l2=0.01).weights == 1).all()

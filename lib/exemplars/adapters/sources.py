@@ -30,7 +30,7 @@ class Source(NamedTuple):
 
     def few(self, count: int) -> list[int]:
         """Positions of rows to try the model on: random ones, and the shortest and the longest text."""
-        lengths = np.array([0] if self.texts is None else [*map(len, self.texts)])
+        lengths: Any = np.array([0] if self.texts is None else [*map(len, self.texts)])
         drawn = np.random.default_rng(0).permutation(len(self.rows))[:count]
         return sorted({*drawn, lengths.argmin(), lengths.argmax()})
 
@@ -95,7 +95,7 @@ def _labels_in(batch: Any, default: Any = None) -> Any:
 
 @all_seeded()
 def _data_set(given: Any, what: str, arity: int | None) -> Source:
-    loader = given if isinstance(given, data.DataLoader) else data.DataLoader(given)
+    loader: Any = given if isinstance(given, data.DataLoader) else data.DataLoader(given)
     if loader.batch_sampler is None:
         raise InputError(
             "This DataLoader has batch_size=None, so its rows cannot be told apart. Pass a Dataset of rows."

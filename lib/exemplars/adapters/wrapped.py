@@ -74,7 +74,8 @@ class Wrapped(Trained):
 
     @torch.no_grad()
     def _received(self, x: Inputs) -> Tensor:
-        parts, latest = [], {}
+        parts = []
+        latest: dict[str, Tensor] = {}
         with ExitStack() as hooks:
             for layer in [self.output] if self.output else self.module.modules():
                 if isinstance(layer, nn.Linear):

@@ -122,7 +122,7 @@ def _settle_objective(trained: Wrapped, weights_known: bool, l2_known: bool, tra
     if found.step < _NEAR:
         found = found.scaled_to(trained.l2) if l2_known and found.weights.std() else found
         trained.l2, trained.damping = trained.l2 if l2_known else found.l2, found.l2
-    trained.weights = found.weights.to(trained.weights)
+        trained.weights = found.weights.to(trained.weights)
 
 
 def _read(module: nn.Module, example: Inputs, columns: Any, encode: Callable | None, x: Any) -> Inputs:

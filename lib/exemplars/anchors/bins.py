@@ -78,7 +78,7 @@ class Bins:
         return inside if self._order else _shorten(inside, outside)
 
 
-def _quantile_starts(counts: np.ndarray) -> np.ndarray:
+def _quantile_starts(counts: np.ndarray) -> Any:
     """The ranks at which bins start, given how often each distinct value occurs."""
     if len(counts) <= len(_LEVELS):
         return np.arange(len(counts))

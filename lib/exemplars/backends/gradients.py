@@ -78,7 +78,8 @@ class Gradients:
 
     def _runs(self, x: Inputs, labels: Tensor | None) -> Iterator[tuple[int, list]]:
         """The gradients of consecutive rows, batch by batch, and where they end. Each run replaces the one before."""
-        run, size = [], 0
+        run: list = []
+        size = 0
         for block in progress(blocks(len(x), self._batch), "Gradients"):
             if size > _BYTES:
                 yield block.start, run

@@ -79,7 +79,7 @@ def _build(paths: list[Path], front: str, folder: Path) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         for name, data in laid.items():
             files.write_whole(Path(scratch, "source", name), data)
-        command = [sys.executable, "-m", "sphinx", "-q", "-c", Path(__file__).with_name("site"), "source", "html"]
+        command = [sys.executable, "-m", "sphinx", "-q", "-c", str(Path(__file__).with_name("site")), "source", "html"]
         done = subprocess.run(command, cwd=scratch, capture_output=True, errors="replace")
         if done.returncode:
             raise InputError(f"Sphinx could not build the pages:\n{done.stderr}")

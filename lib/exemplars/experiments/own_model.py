@@ -32,8 +32,8 @@ class OwnModel:
         origins = np.fromiter([*train_names, *test_names], dtype=object)
         labels = np.concatenate([as_array(trained.y), _positions(y_test, trained.classes, len(self._test))])
         kind, items = _shown(trained, x_test, self._test, vectors)
-        split = np.split(np.arange(len(labels)), [count])
-        self.data = Dataset(name, kind, items, labels, tuple(map(str, trained.classes)), origins, *split)
+        train, test = np.split(np.arange(len(labels)), [count])
+        self.data = Dataset(name, kind, items, labels, tuple(map(str, trained.classes)), origins, train, test)
         self.features = Features(vectors, lambda x: as_array(trained.embed(trained.inputs(x))))
         self.outcome = {
             "losses": trained.losses(),

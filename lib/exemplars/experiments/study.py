@@ -262,7 +262,8 @@ class Study:
         `key` must hold all that it depends on but the model, the explananda, and the explainer with its options. The
         result is kept in memory, and on disk too if both the model and the explainer have a version.
         """
-        kind, version, given = None, None if explainer else "ours", {}
+        version: Any = None if explainer else "ours"
+        kind, given = None, {}
         if explainer and explainer not in self._added:
             kind, given = EXPLAINERS[explainer], self.options(explainer)
             version = options.version(kind)

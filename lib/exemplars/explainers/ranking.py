@@ -34,7 +34,7 @@ def top_n(scores: Any, n: int, select: str = "absolute") -> TopN:
     check_size(n, values.shape[1])
     check_choice(select, SELECTIONS, "way to select examples")
     # A tensor is ranked where it is, so that only the N best leave a GPU.
-    values = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, float, "CW"))
+    values = values if isinstance(values, Tensor) else torch.from_numpy(np.require(values, float, ["C", "W"]))
     chosen = torch.cat([_select(block.to(torch.float64, copy=True), n, select) for block in values.split(256)])
     return TopN(as_array(chosen), as_array(values.gather(1, chosen)))
 

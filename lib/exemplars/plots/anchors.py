@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exemplars.anchors import Anchor
@@ -134,7 +133,7 @@ def feature_use(means: pd.DataFrame) -> Figure:
     return figure
 
 
-def _bars(axes: Axes, table: Any, colours: Any, label: str, digits: int = 0, width: int = 34) -> None:
+def _bars(axes: Any, table: Any, colours: Any, label: str, digits: int = 0, width: int = 34) -> None:
     """Shares as bars, from the top down, each with its figure. `width` is that of their names."""
     table.rename(lambda name: literal(name, width, 2)).plot.barh(ax=axes, color=colours, width=0.8, legend=False)
     for bars in axes.containers:

@@ -77,7 +77,7 @@ def rule_shift(effects: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def toy(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, explanations: Mapping[str, np.ndarray]) -> Figure:
+def toy(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, explanations: Mapping) -> Figure:
     """Numbered 2-D training points, with a line from each lettered explanandum to each of its examples."""
     figure, parts = panel_each(explanations or {"": []}, "feature 1", "feature 2", (5.6, 4))
     for ax, name, indices in parts:

@@ -32,7 +32,7 @@ class _Headed(dict[str, Sequence[tuple[int, str]]]):
         self.heading = heading
 
 
-def training_cards(study: "Study", examples: Iterable[Any], notes: Sequence[str] = ()) -> list[tuple[int, str]]:
+def training_cards(study: "Study", examples: Iterable[Any], notes: Sequence[str] = ()) -> list[tuple[Any, str]]:
     """Cards for these training examples, each with its label, its loss and its note."""
     return [
         (study.data.train[i], f"{study.data.classes[study.y_train[i]]}, loss {study.losses[i]:.2f}\n{note}".strip())

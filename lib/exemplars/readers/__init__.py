@@ -75,7 +75,7 @@ def read(path: Source, label: Any = None, *, test: Source | None = None, seed: i
         raise InputError(f"`split`, `use` and `names` are for a table's columns, and this is {kind}.")
     else:
         rows, reading.testing = _load(path, reading), True
-        held = load_test and load_test()
+        held = load_test() if load_test else None
     return Dataset(**labels.assemble(rows, held, reading, check_count(seed, "seed", 0)))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,8 @@ def read_embeddings(path: Path, reading: Reading) -> Rows:
         check_limit(math.prod(shapes[name]) * types[name].itemsize, "bytes", f"Array {name!r}")
         return archive[name]
 
-    with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+    archive: Any
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
         shapes, types = {}, {}
         for name in archive:
             with archive.zip.open(f"{name}.npy") as file:

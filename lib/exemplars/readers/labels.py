@@ -70,7 +70,7 @@ def assemble(rows: Rows, held: Rows | None, reading: Reading, seed: int) -> dict
     return {
         "name": name,
         "kind": kind,
-        "items": items.reset_index(drop=True) if kind == "table" else items,
+        "items": items.reset_index(drop=True) if isinstance(items, pd.DataFrame) else items,
         "labels": labels,
         "classes": tuple(classes),
         "origins": origins,

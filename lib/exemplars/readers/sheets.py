@@ -46,7 +46,8 @@ def from_workbook(path: Path, reading: Reading) -> Grid:
 
 def _rows(formulas: Any, results: Any, unsolved: tuple) -> Iterator[list]:
     """A sheet's rows. A cell that is merged with the one above repeats it."""
-    merged, above = defaultdict(list), {}
+    merged = defaultdict(list)
+    above: dict[int, object] = {}
     with formulas._get_source() as xml:  # a sheet that is streamed tells its merged cells in no other way
         for area in re.findall(rb'mergeCell ref="(\w+:\w+)"', xml.read()):
             left, top, _, bottom = range_boundaries(area.decode())
