@@ -9,7 +9,8 @@ from torch.utils import data
 
 import exemplars as ex
 from exemplars import metrics
-from exemplars.models import random_subsets, retrain
+from exemplars.backends import agrees_with_autograd
+from exemplars.models import objective, random_subsets, retrain
 
 X = torch.randn(16, 3, generator=torch.Generator().manual_seed(0)).double()
 X, T, Y = X[:12][X[:12, 0].argsort()], X[12:], torch.arange(12) % 3
@@ -260,3 +261,12 @@ def test_a_model_that_is_far_from_any_optimum_gets_no_class_weights_of_ours(blob
     model = ex.fit(x, y, 0.01).module
     model[-1].bias.data += 2  # which class weights would explain, but only roughly
     assert (ex.wrap(model, x, y, l2=0.01).weights == 1).all()
+
+
+def test_a_large_model_in_single_precision_is_not_failed_for_the_checks_own_rounding():
+    torch.manual_seed(0)
+    model, x = nn.Sequential(nn.Linear(3000, 3000), nn.Tanh(), nn.Linear(3000, 2)), torch.rand(6, 3000)
+    trained = ex.wrap(model, x, [0, 1] * 3, dtype=torch.float32)
+    exact = trained.gradients(x, trained.y, of=objective.margin).double()
+    assert agrees_with_autograd(trained, lambda rows: exact[rows] @ exact[rows].T)
+    assert not agrees_with_autograd(trained, lambda rows: 1.001 * exact[rows] @ exact[rows].T)

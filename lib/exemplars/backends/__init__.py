@@ -63,7 +63,7 @@ def too_many_parameters(trained: Trained) -> str | None:
 def agrees_with_autograd(trained: Trained, products: Callable[[np.ndarray], Tensor]) -> bool:
     """Whether `products(rows)`, of the margins' gradients of a few training rows, are those of plain autograd."""
     rows = trained.few_rows(8 if trained.n_parameters < 2_000_000 else 3)
-    plain = trained.gradients(trained.x[rows], trained.y[rows], of=objective.margin)
+    plain = trained.gradients(trained.x[rows], trained.y[rows], of=objective.margin).double()
     expected = plain @ plain.T
     with suppress(RuntimeError):  # as from shapes that do not fit
         return bool((products(rows) - expected).norm() <= 1e-4 * expected.norm())
