@@ -1,7 +1,8 @@
 """Recompute the committed results from an empty cache, and name each table that differs. Exits with 1 if any does.
 
 A number may differ by 0.005, or by 1% if that is more. Datamodels retrain in single precision, where another processor
-can swap two examples of nearly equal weight, so their rows may differ by 0.02. Text must be equal.
+can swap two examples of nearly equal weight, so their rows may differ by 0.02. So may the job of spotting, which ranks
+nearly equal doubts. Text must be equal.
 """
 
 import argparse
@@ -17,11 +18,11 @@ import pandas as pd
 import exemplars as ex
 from exemplars import cli
 from exemplars.datasets import RULES
-from exemplars.experiments.faithfulness import at_largest_n
 from exemplars.experiments.sweep import results, sweep
+from exemplars.frontier import frontier
 
 FIGURES = Path(__file__).resolve().parents[1] / "figures"
-TOLERANCE, FOR_DATAMODELS, RELATIVE = 0.005, 0.02, 0.01
+TOLERANCE, FOR_NEAR_TIES, RELATIVE = 0.005, 0.02, 0.01
 MEASURES = ["value", "low", "high"]
 READ_BACK = {"choices": "07b", "jobs": "08c"}  # tables that a notebook computes only when told to
 Check = tuple[str, list[str]]  # a table's name, and how it differs
@@ -36,7 +37,7 @@ def differences(fresh: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
     """A line for each column in which two tables differ, row by row."""
     if list(fresh) != list(stored) or len(fresh) != len(stored) or fresh.empty:
         return [f"{len(fresh)} rows of {list(fresh)} against {len(stored)} committed rows of {list(stored)}"]
-    allowed = np.where(fresh.eq("dm").any(axis=1), FOR_DATAMODELS, TOLERANCE)
+    allowed = np.where(fresh.isin(["dm", "spot"]).any(axis=1), FOR_NEAR_TIES, TOLERANCE)
     found = []
     for column in fresh:
         now, then = fresh[column], stored[column]
@@ -65,13 +66,15 @@ def protocol_job(dataset: str, protocol: str, seed: int = 0, **changes: object) 
     return part_differences(table.assign(protocol=protocol), "protocols")
 
 
-def quick() -> Iterator[Check]:
+def quick(scratch: Path) -> Iterator[Check]:
     """Every explainer and every metric, on the messages and the pictures."""
     yield protocol_job("sms", "authors")
     yield protocol_job("sms-rule2", "authors", explainers=["if", "tracin_p", "rif_loss", "knn"])
-    settings = ex.Settings(protocol="exact", select="absolute", explainers=["if_knn"], backend="closed_form")
-    table = at_largest_n(ex.Study("cats-dogs", settings), margin_drop=False)
-    yield part_differences(table[table["metric"].isin(["relevance", "overlap"])], "frontier_cats-dogs")
+    settings = ex.Settings(protocol="exact", explainers=["if_knn"], backend="closed_form")
+    yield part_differences(frontier(ex.Study("cats-dogs", settings)).explainers, "frontier_cats-dogs")
+    if cli.main(["run", "08c", "-p", "explainers", "[shortlist]", "--out", str(scratch / "shortlist")]):
+        sys.exit("Notebook 08c failed.")
+    yield part_differences(pd.read_csv(scratch / "shortlist" / "figures" / "jobs_live.csv"), "jobs")
 
 
 def notebooks(scratch: Path) -> Iterator[Check]:
@@ -126,5 +129,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["EXEMPLARS_CACHE"] = str(Path(folder, "cache"))
         rest = [] if only_quick else [notebooks(Path(folder)), scripts(), sample_of_sweep()]
-        count = report(quick(), *rest)
+        count = report(quick(Path(folder)), *rest)
     sys.exit(f"{count} tables differ from the code." if count else 0)

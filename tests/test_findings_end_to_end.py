@@ -1,7 +1,6 @@
-"""Notebook 07d and the page on your own model say what the committed results show."""
+"""Notebook 07d says what the committed results show."""
 
-import pandas as pd
-from findings import ROOT, result, says
+from findings import result, says
 
 VALUE = result("end_to_end").set_index(["metric", "dataset", "explainer"])["value"].sort_index()
 LAYERS = ("last layer", "all layers")
@@ -34,24 +33,4 @@ def test_the_digits_show_what_the_cosine_hides():
         "07d",
         f"both score about {cosine['if']}",
         f"about {same['rif']:.0%} of the time, IF about {same['if']:.0%}, and chance {same['random']:.0%}",
-    )
-
-
-def test_the_manuals_benchmarks():
-    damping, layers, tuned = (
-        pd.read_csv(ROOT / "benchmarks" / "results" / f"{name}.csv") for name in ("damping", "layers", "transformer")
-    )
-    for _, tries in damping.groupby("network"):
-        default, decay, *_ = tries["lds"]
-        says("docs/models.md", f"| {decay:.2f} | {default + 1e-9:.2f} | {tries['lds'].max():.2f} |")
-    best = layers.loc[layers.groupby(["network", "method"])["lds"].idxmax()].set_index(["network", "method"])
-    for network in ("MLP", "CNN"):
-        lds = best.loc[network, "lds"][["last layer", "all layers", "kronfluence"]]
-        says("docs/models.md", " | ".join(f"{value:.2f}" for value in lds))
-    seconds, whole = best.loc["MLP", "seconds"], tuned.iloc[-1]
-    says(
-        "docs/models.md",
-        f"{seconds['kronfluence'] / seconds['all layers, float32']:.0f} times as fast",
-        f"{whole['seconds']:.0f} CPU seconds and {whole['peak_gb']:.1f} GB",
-        f"from zero: {whole['lds']:.2f}",
     )

@@ -39,9 +39,19 @@ def suspect_rows():
 
 
 def damping_rows():
-    for (layers, network), tries in benchmark("damping").groupby(["layers", "network"]):
-        default, decay, *_ = tries["lds"] + 1e-9
-        yield row(network, layers, values=[decay, default, tries["lds"].max() + 1e-9, tries["ceiling"].iloc[0]])
+    for network, tries in benchmark("damping").groupby("network"):
+        whole, last = (tries.loc[tries["layers"] == layers, "lds"] + 1e-9 for layers in ("all", "last"))
+        default, decay, *_ = whole
+        assert default > decay
+        yield row(network, values=[decay, default, whole.max(), last.iloc[0], last.max(), tries["ceiling"].iloc[0]])
+
+
+def network_rows():
+    layers = benchmark("layers")
+    for _, tries in layers.loc[layers.groupby(["network", "method"])["lds"].idxmax()].groupby("network"):
+        best = tries.set_index("method")
+        lds = row(values=[*best["lds"][["last layer", "all layers", "kronfluence"]], best["ceiling"].iloc[0]])
+        yield f"{lds} {best.at['all layers, float32', 'seconds'] / best.at['kronfluence', 'seconds']:.2f} |"
 
 
 def test_the_explainers():
@@ -58,6 +68,15 @@ def test_suspect_labels():
     says(PAGE, f"{listed.mean()['ours']:.0f} rows against {listed.mean()['cleanlab']:.0f}")
 
 
-def test_the_default_damping_beats_the_weight_decay():
-    says(PAGE, *damping_rows())
-    assert all(tries.iloc[0] > tries.iloc[1] for _, tries in benchmark("damping").groupby(["layers", "network"])["lds"])
+def test_whole_networks():
+    last, whole = (line for _, line in benchmark("transformer").iterrows())
+    assert whole["low"] < 0 < whole["high"] < whole["ceiling_low"]
+    says(
+        PAGE,
+        *damping_rows(),
+        *network_rows(),
+        f"{whole['seconds']:.0f} CPU seconds and {whole['peak_gb']:.1f} GB",
+        f"from zero: {whole['lds']:.2f}",
+        f"ceiling is {whole['ceiling']:.2f}",
+        f"alone gets {last['lds']:.2f}",
+    )
