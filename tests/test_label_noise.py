@@ -64,3 +64,9 @@ def test_held_out_predictions_are_those_of_real_refits_without_the_row_and_its_c
 
     errors = [abs(held_out(x, targets, copies) - [refit(i, p) for i in range(33)]).max() for p in np.logspace(-5, 1, 7)]
     assert min(errors) < 1e-9
+
+
+def test_copies_may_be_numbered_as_in_a_larger_table():
+    rng = np.random.default_rng(0)
+    x, y, copies = rng.normal(size=(40, 3)), np.arange(40) % 2, np.arange(40) // 4
+    np.testing.assert_array_equal(doubts(x, y, 100 * copies)["chance"], doubts(x, y, copies)["chance"])

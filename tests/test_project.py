@@ -1,5 +1,6 @@
 """The docs' code runs, and their links and public names are right."""
 
+import json
 import pkgutil
 import re
 import subprocess
@@ -36,15 +37,26 @@ def test_a_pages_python_runs(page, tmp_path, monkeypatch):
             registry.update(before)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def markdown(path):
+    """A page's text, or that of a notebook's Markdown cells, without code."""
+    text = path.read_text("utf-8")
+    if path.suffix == ".ipynb":
+        text = "\n".join(
+            "".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "markdown"
+        )
+    return re.sub(r"```.*?```", "", text, flags=re.S)
+
+
+@pytest.mark.parametrize("page", PAGES + NOTEBOOKS, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
-    for target, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+    for target, section in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", markdown(page)):
         path = page.parent / target if target else page
         assert path.exists(), target
         if section:
-            headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
-            assert section in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+            headings = re.findall(r"^#+ (.*)", markdown(path), re.M)
+            if path.suffix != ".ipynb":  # Jupyter keeps a heading's case and punctuation
+                headings = [re.sub(r"[^\w -]", "", text).lower() for text in headings]
+            assert section in [text.replace(" ", "-") for text in headings]
 
 
 def test_every_public_name_exists_and_the_notebooks_import_no_other():

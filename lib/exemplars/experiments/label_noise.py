@@ -22,7 +22,7 @@ def doubts(x: np.ndarray, y: np.ndarray, copies: np.ndarray) -> dict[str, np.nda
 
     x = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) or 1)
     kernel = Nystroem(gamma=0.5, n_components=min(_WIDTH, len(x)), random_state=0)
-    given = np.eye(y.max() + 1)[y]
+    given, copies = np.eye(y.max() + 1)[y], np.unique(copies, return_inverse=True)[1]
     other = weigh(np.array([held_out(view, given, copies) for view in (x, kernel.fit_transform(x))]), y) * (1 - given)
     return {"chance": other.sum(1), "suggested": (other - given).argmax(1)}
 
