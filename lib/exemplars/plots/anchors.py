@@ -42,6 +42,7 @@ def conditions(anchor: Anchor, train: pd.DataFrame) -> Figure:
             parts = values[meets], values[~meets].dropna()  # Overlaid, not stacked, since the heights are logarithmic.
             axes.hist(parts, min(values.nunique(), 100), color=[BLUE, _PALE], log=True, histtype="stepfilled")
             axes.axvline(own, **_DASHED)
+            axes.locator_params("x", nbins=4)
             axes.set(ylabel="training rows", xlabel=f"this row: {own:,.8g} (dashed)")
         else:  # The rows that meet it, and then the commonest values that do not.
             counts = pd.concat([pd.Series({"meets it": meets.sum()}), values[~meets].value_counts().head(4)])
