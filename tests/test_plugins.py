@@ -51,12 +51,13 @@ def test_a_plugin_reaches_notebook_11(mine):
 def scored(plugin):
     """The explainers that had to run, and the plugin's scores."""
     plugins.load(plugin)
-    study = ex.Study("tumours", ex.Settings(explainers=["knn", "nearest"], small=True, seed=77, sizes=[2]))
+    study = ex.Study("tumours", ex.Settings(explainers=["knn", "nearest"], small=True, sizes=[2]))
     study.table()
     return {name for name, _ in study._live}, study.top("nearest").scores
 
 
-def test_an_edit_recomputes_only_the_plugins_results(mine):
+def test_an_edit_recomputes_only_the_plugins_results(mine, tmp_path, monkeypatch):
+    monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path / "cache"))
     versioned = EXAMPLE + "Nearest.version = 1\n"
     mine.write_text(versioned)
     (cold, before), (warm, _) = scored(mine), scored(mine)
