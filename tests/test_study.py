@@ -141,6 +141,14 @@ def test_an_explainer_gets_the_settings_that_it_names_and_keeps_what_it_fixes(mo
     assert settings.options("fixed") == {"backend": "captum", "damping": 0.0062}
 
 
+@pytest.mark.parametrize("protocol", ["authors", "paper", "exact", "tuned"])
+def test_a_protocols_options_make_its_explainers_without_a_study(protocol, blobs):
+    x, y, t = blobs()
+    settings, trained = ex.Settings(protocol=protocol, small=True), ex.fit(x, y, 0.05)
+    for name in settings.explainers:
+        assert ex.EXPLAINERS[name](trained, **settings.options(name)).scores(t).shape == (len(t), len(x))
+
+
 def test_an_explainer_declares_an_option_of_its_own(monkeypatch, blobs):
     class Scaled(ex.Explainer):
         takes, version = ("scale",), 1

@@ -101,9 +101,12 @@ class Settings:
         """The value of every setting, and of each explainer's option that was given."""
         return {name: getattr(self, name) for name in _DEFAULTS} | self.explainer_options
 
-    def options(self, name: str) -> dict[str, Any]:
-        """The arguments of an explainer: the settings that its constructor names."""
-        return options.arguments(EXPLAINERS[name], self.flat())
+    def options(self, name: str, kind: str = "") -> dict[str, Any]:
+        """The arguments of an explainer for this kind of data: the settings that its constructor names."""
+        values = self.flat()
+        if self.divisor == "by_kind":
+            values["divisor"] = "error" if kind == "text" else "clipped"
+        return options.arguments(EXPLAINERS[name], values)
 
     @property
     def two_layers(self) -> bool:

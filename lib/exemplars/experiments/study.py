@@ -150,15 +150,8 @@ class Study:
     def explainer(self, name: str) -> Explainer:
         """The explainer of that name, made with its options from the settings."""
         if (slot := (name, EXPLAINERS[name])) not in self._live:  # a plugin may have been loaded again
-            self._live[slot] = EXPLAINERS[name](self.trained, **self.options(name))
+            self._live[slot] = EXPLAINERS[name](self.trained, **self.settings.options(name, self.data.kind))
         return self._live[slot]
-
-    def options(self, name: str) -> dict[str, Any]:
-        """The arguments that the settings give an explainer of this data set."""
-        chosen = self.settings.options(name)
-        if chosen.get("divisor") == "by_kind":
-            chosen["divisor"] = "error" if self.data.kind == "text" else "clipped"
-        return chosen
 
     def top(self, name: str, n: int | None = None, select: str | None = None) -> NamedTop:
         """An explainer's N examples for each explanandum. The defaults come from the settings."""
@@ -265,7 +258,7 @@ class Study:
         version: Any = None if explainer else "ours"
         kind, given = None, {}
         if explainer and explainer not in self._added:
-            kind, given = EXPLAINERS[explainer], self.options(explainer)
+            kind, given = EXPLAINERS[explainer], self.settings.options(explainer, self.data.kind)
             version = options.version(kind)
         known = digest(what, key, self.rows, explainer, version, _relevant(given))
         if (slot := (explainer, kind, known)) not in self._memory:
