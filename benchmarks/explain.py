@@ -16,7 +16,7 @@ rows = []
 with tempfile.TemporaryDirectory() as scratch:
     table[:10_000].to_csv(f"{scratch}/train.csv", index=False)
     table[10_000:].drop(columns="label").to_csv(f"{scratch}/new.csv", index=False)
-    for name in sys.argv[1:] or ("local", "if", "rif", "tracin"):
+    for name in sys.argv[1:] or ("shortlist", "local", "if", "rif", "tracin"):
         command = [Path(sys.executable).with_name("exemplars"), "explain", "train.csv", "--label", "label"]
         command += ["--test", "new.csv", "--explainer", name, "--out", f"{name}.csv"]
         environment, start = os.environ | {"EXEMPLARS_CACHE": f"{scratch}/{name}"}, time.perf_counter()

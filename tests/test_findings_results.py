@@ -80,3 +80,21 @@ def test_whole_networks():
         f"ceiling is {whole['ceiling']:.2f}",
         f"alone gets {last['lds']:.2f}",
     )
+
+
+def test_speed_against_peers():
+    for _, pair in benchmark("speed").sort_values("dtype").groupby(["work", "peer"]):
+        cells = [f"{line.ratio:.0f}× ({line.ours:.2g} s against {line.theirs:.2g})" for line in pair.itertuples()]
+        says(PAGE, " | ".join(cells))
+
+
+def test_whole_runs_and_scale():
+    runs = benchmark("reproduce")
+    assert not runs["exit_status"].any()
+    for run in runs.query("version == 'now'").itertuples():
+        says(PAGE, f"| {run.seconds:.0f} s | {run.peak_gb:.1f} GB | {run.ratio:.2f} |")
+    for name, sizes in benchmark("scale").groupby("explainer"):
+        times = " | ".join(f"{seconds:.1f} s" for seconds in sizes["seconds"])
+        says(PAGE, f"| `{name}` | {times} | {sizes['peak_gb'].max():.1f} GB |")
+    default = benchmark("explain").set_index("explainer").loc["shortlist"]
+    says(PAGE, f"takes {default['seconds']:.0f} s and {default['peak_gb']:.1f} GB")
