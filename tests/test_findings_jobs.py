@@ -39,7 +39,7 @@ def test_the_goal():
         "08c",
         f"{ours['spot']:.1%} of the best score at spotting and {ours['find']:.1%} at finding",
         f"At fixing it has {ours['fix']:.2%}",
-        f"with {SUMMARY.loc[('seeds 0 and 1', 'spot', 'shortlist'), 'share_of_best']:.1%}",
+        f"with {SUMMARY.loc[('seeds 0 to 1', 'spot', 'shortlist'), 'share_of_best']:.1%}",
         f"Eight and two has {SHARES.loc['eight_and_two', 'find']:.0%} at finding",
         f"five and five has {SHARES.loc['five_and_five', 'fix']:.0%} at fixing",
     )

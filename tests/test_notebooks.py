@@ -40,6 +40,12 @@ def test_it_runs_with_its_solutions_and_without_warnings(path, tmp_path):
     assert tables and all("small" in table for table in tables)
 
 
+def test_the_three_jobs_are_recomputed_for_the_first_seed_alone(tmp_path):
+    given = ["-p", "small", "True", "-p", "recompute", "True", "-p", "seeds", "[0]"]
+    assert main(["run", "08c", *given, "--out", str(tmp_path)]) == 0
+    assert set(pd.read_csv(tmp_path / "figures" / "jobs_summary.csv")["dataset"]) == {"seeds 0 to 0"}
+
+
 @each_notebook
 def test_it_is_committed_with_its_outputs_and_its_frame(path):
     notebook = nbformat.read(path, as_version=4)
