@@ -31,8 +31,8 @@ def test_a_wrong_sign_is_found(check, monkeypatch):
 
 
 def test_a_wrong_damping_is_found(check, monkeypatch):
-    right = ex.Study.options
-    monkeypatch.setattr(ex.Study, "options", lambda *arguments: right(*arguments) | {"damping": 0.003})
+    right = ex.Settings.options
+    monkeypatch.setattr(ex.Settings, "options", lambda *arguments: right(*arguments) | {"damping": 0.003})
     assert check()[0].startswith("value in")
 
 
