@@ -13,6 +13,7 @@ dependencies:
   - pandas
   - scikit-learn
   - matplotlib-base
+  - seaborn-base
   - jupyterlab
   - pip
   # conda-forge's Captum is too old, so it comes from pip with the rest of the project's dependencies.

@@ -12,7 +12,7 @@ import pytest
 
 import exemplars as ex
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = sorted(page for folder in ("", "data", "docs", "figures") for page in (ROOT / folder).glob("*.md"))
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 

@@ -12,7 +12,7 @@ import exemplars as ex
 from exemplars import plugins
 from exemplars.cli import main
 
-PAGE = (Path(__file__).parents[1] / "docs" / "extending.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text("utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)```", PAGE, re.S)[1]
 
 

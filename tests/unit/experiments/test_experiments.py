@@ -193,7 +193,7 @@ def test_bad_settings_are_named(settings, message):
 
 
 def test_the_manual_gives_each_protocols_settings():
-    page = (Path(__file__).parents[1] / "docs" / "parameters.md").read_text("utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "parameters.md").read_text("utf-8")
     (_, *names), *rows = re.findall(r"^\| `?(\w+)`?" + r" \| `?([^|`]+)`?" * 4 + r" \|$", page, re.M)
     assert names == list(PROTOCOLS) and {row[0] for row in rows} == PROTOCOLS["tuned"].keys() - {"explainers"}
     for setting, *cells in rows:

@@ -18,7 +18,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from exemplars import metrics
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 NAMES = ["1_influence", "2_metrics", "3_planted_rule", "4_anchors"]
 pytestmark = pytest.mark.xdist_group("assignments")
 

@@ -142,4 +142,4 @@ def test_make_stops_where_torch_has_no_build(version, machine, message, monkeypa
     monkeypatch.setattr("platform.machine", lambda: machine)
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match=message):
         patch.setattr(sys, "version_info", version)
-        runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "supported.py"))
+        runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "supported.py"))

@@ -10,7 +10,7 @@ import pytest
 import exemplars as ex
 from exemplars import metrics
 
-verify = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "verify.py"))
+verify = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "verify.py"))
 
 
 @pytest.fixture
