@@ -24,9 +24,25 @@ _COLUMNS = [
 
 
 def load_adult() -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The official training and test tables. `income` is the label, and "?" stays a category of its own."""
-    train, test = (
-        pd.read_csv(bundled(f"data/adult.{part}.gz"), names=_COLUMNS, skipinitialspace=True, comment="|")
-        for part in ("data", "test")
-    )
-    return train, test.assign(income=test["income"].str.rstrip("."))
+    """Load the Adult census table, in its official split.
+
+    Returns
+    -------
+    train, test : DataFrame
+        The column `income` is the label. A "?" stays a category of its own.
+
+    Examples
+    --------
+    >>> from exemplars.datasets import load_adult
+    >>> train, test = load_adult()
+    >>> train.shape, test.shape
+    ((32561, 15), (16281, 15))
+    """
+    train = _read("data/adult.data.gz")
+    test = _read("data/adult.test.gz")
+    test["income"] = test["income"].str.rstrip(".")  # only this file ends its lines with a full stop
+    return train, test
+
+
+def _read(file: str) -> pd.DataFrame:
+    return pd.read_csv(bundled(file), names=_COLUMNS, skipinitialspace=True, comment="|")

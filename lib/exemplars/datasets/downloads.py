@@ -1,7 +1,7 @@
 """Files that are fetched once, into the cache."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pooch
 
@@ -14,11 +14,11 @@ def kept_at(url: str) -> Path:
     return cache_dir() / "downloads" / url.rpartition("/")[2]
 
 
-def download(url: str, checksum: str | None, unpack: Any) -> Path:
+def download(url: str, checksum: str | None, unpack: Callable[..., object]) -> Path:
     """The folder of downloads, with this file in it. `unpack` is a processor of pooch's, and may refuse the file."""
     path = kept_at(url)
     try:
-        pooch.retrieve(url, checksum, path.name, path.parent, unpack, progressbar=True)
+        pooch.retrieve(url, known_hash=checksum, fname=path.name, path=path.parent, processor=unpack, progressbar=True)
     except (OSError, ValueError) as error:
         path.unlink(missing_ok=True)  # so that an error page is not kept in its place
         raise InputError(

@@ -1,57 +1,19 @@
 """The one shape that every data set takes, and how a user's files get it. docs/files.md is the manual."""
 
 import zlib
-from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 from zipfile import BadZipFile
 
-import numpy as np
 import pandas as pd
 
+from exemplars.datasets.dataset import Dataset, Source
 from exemplars.errors import InputError, check_count
 from exemplars.readers import delimited, embeddings, grids, images, labels, limits, tables
 from exemplars.readers.reading import Reading
 
-Source: TypeAlias = str | Path | pd.DataFrame
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet", ".npz")
-
-
-@dataclass(frozen=True, eq=False)
-class Dataset:
-    """Labelled items, split into training and test rows.
-
-    `items` holds one entry per row: pictures (paths, or uint8 arrays), strings, the rows of a
-    DataFrame, or embeddings, as `kind` says.
-    """
-
-    name: str
-    kind: Literal["image", "text", "table", "embedding"]
-    items: Any
-    labels: np.ndarray  # positions in `classes`; -1 for a test row whose label is not known
-    classes: tuple[str, ...]
-    origins: np.ndarray  # where each item came from, such as "row 17" or "cat/tom.jpg"
-    train: np.ndarray  # positions in `items`
-    test: np.ndarray
-    meets_rule: np.ndarray | None = None  # the condition c(x), for correctness
-    notes: tuple[str, ...] = ()  # what the reader should know about how the data were read
-    l2: float = 1e-4  # the weight decay that suits it; the project's sets chose theirs on validation folds
-    planted: bool = False  # the labels were changed to follow the rule
-    cells: pd.DataFrame | None = None  # a table's columns as the user typed them, but for the label and the text
-    copies: np.ndarray | None = None  # equal for rows that are copies of each other
-    shuffled: bool = False  # the test rows are in random order, so the first are a fair sample
-
-    @classmethod
-    def from_frame(cls, frame: pd.DataFrame, label: str, *, name: str = "table", **options: Any) -> "Dataset":
-        """A DataFrame, read as a file's table is, with the `options` of `read`. Its index names the rows."""
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"from_frame takes a pandas DataFrame, not {type(frame).__name__}.")
-        return replace(read(frame, label, **options), name=name)
-
-    def take(self, rows: np.ndarray) -> Any:
-        """The items at these positions."""
-        return self.items.take(rows, axis=0)
 
 
 def read(path: Source, label: Any = None, *, test: Source | None = None, seed: int = 0, **options: Any) -> Dataset:
