@@ -14,7 +14,6 @@ import pandas as pd
 import psutil
 import pytest
 from bs4 import BeautifulSoup
-from jupyter_client.provisioning import LocalProvisioner
 from matplotlib.figure import Figure
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
@@ -119,7 +118,6 @@ def test_a_run_is_refused_before_it_would_replace_an_edited_notebook(tmp_path, c
 
 
 def test_the_kernel_is_this_python_and_paths_may_hold_braces(tmp_path, monkeypatch):
-    monkeypatch.setattr("exemplars.cli.kernels._Forker", LocalProvisioner)  # a fork would pass in any case
     (tmp_path / "kernels/python3").mkdir(parents=True)
     spec = {"argv": ["no-such-python", "{connection_file}"], "display_name": "Other", "language": "python"}
     (tmp_path / "kernels/python3/kernel.json").write_text(json.dumps(spec))

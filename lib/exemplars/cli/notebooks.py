@@ -84,6 +84,7 @@ def _declared(path: Path) -> tuple[dict[str, Parameter], bool]:
             if isinstance(call, ast.Call) and re.match(r"[\w.]*begin\(globals", ast.unparse(call)):
                 further = {word.arg: parameter(word.value, cell.source) for word in call.keywords if word.arg}
                 further.pop("notebook", None)
+                further.pop("prose_describes_defaults", None)
                 settings = further.pop("settings", Parameter(True)).default
                 return own | further | own, settings
     return own, False

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
@@ -13,8 +13,10 @@ from filelock import FileLock, Timeout
 from exemplars.errors import InputError, check_choice
 from exemplars.experiments.parameters import setting_parameters
 
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"  # what `add_subparsers` returns
 
-def command(commands: Any, name: str, function: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+
+def command(commands: Commands, name: str, function: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
     """Add a sub-command, described by its function's docstring."""
     parser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
     parser.set_defaults(command=function)

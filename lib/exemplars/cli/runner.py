@@ -44,7 +44,7 @@ def execute(plan: dict[Path, dict[str, Any]], out: Path, jobs: int) -> None:
         if sum(other.name.casefold() == path.name.casefold() for other in plan) > 1:
             raise InputError(f"Two of the notebooks are named {path.name}. Rename one, or run them apart.")
         files.check(out / "notebooks" / path.name)
-    jobs, forked = min(jobs, len(plan)), any(map(notebooks.takes_settings, plan))
+    jobs = min(jobs, len(plan))
     waiting, running, interrupted = dict(plan), [], Event()
     if jobs > 1 and not _THREAD_VARIABLES & os.environ.keys():
         os.environ.update(dict.fromkeys(_THREAD_VARIABLES, str(max(1, joblib.cpu_count() // jobs))))
@@ -54,7 +54,7 @@ def execute(plan: dict[Path, dict[str, Any]], out: Path, jobs: int) -> None:
             if waiting.pop(path, None) is not None:
                 with TemporaryDirectory() as stage:
                     told = {NOTEBOOK_VARIABLE: str(path.resolve()), OUT_VARIABLE: stage, LINK_VARIABLE: "../figures"}
-                    with kernels.started(told, forked) as kernel:
+                    with kernels.started(told) as kernel:
                         running.append(kernel)
                         if not interrupted.is_set():
                             _execute(path, plan[path], kernel, Path(stage), out, bar=jobs == 1)

@@ -40,7 +40,13 @@ class Parameter(NamedTuple):
         return list(found) if isinstance(found, tuple | set) else found
 
 
-def begin(variables: dict[str, Any], settings: bool = True, notebook: str = "", **further: Any) -> Any:
+def begin(
+    variables: dict[str, Any],
+    settings: bool = True,
+    notebook: str = "",
+    prose_describes_defaults: bool = True,
+    **further: Any,
+) -> Any:
     """Check a notebook's parameters and return its `Settings`. Call it with `globals()`, after the parameters cell.
 
     With `settings=False` it returns None, and takes no setting that the notebook does not list. `notebook` is the
@@ -74,7 +80,7 @@ def begin(variables: dict[str, Any], settings: bool = True, notebook: str = "", 
         )
         values, defaults = values | picked.flat(), defaults | usual.flat()  # tidied: "[2,5]" is no change from [2, 5]
     changed = [name for name in values if name in variables and not _same(values[name], defaults[name])]
-    if changed and (listed or published):
+    if changed and prose_describes_defaults and (listed or published):
         print(f"{NOTE} {', '.join(changed)}.")
         if "get_ipython" in variables and paths.LINK_VARIABLE not in os.environ:
             variables["get_ipython"]().display_pub.publish({"text/html": _UNDER_THE_TITLE % ", ".join(changed)})

@@ -31,13 +31,14 @@ _FITTED = r"""\begingroup\setlength{\tabcolsep}{3pt}%%
 def png(figure: Figure) -> bytes:
     """The figure as a PNG file's bytes."""
     buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=100)
+    figure.savefig(buffer, format="png", dpi="figure")
     return buffer.getvalue()
 
 
 def show(figure: Figure, name: str, alt: str, pdf: bool = False) -> None:
     """Display the figure with `alt` as its alternative text, and save `figures/NAME.png`, and `NAME.pdf` if asked."""
-    display(Image(save_figure(figure, name, pdf), alt=alt))
+    width = round(100 * figure.get_figwidth())  # a figure with more dots per inch is sharper, and no larger
+    display(Image(save_figure(figure, name, pdf), alt=alt, width=width))
 
 
 def save_figure(figure: Figure, name: str, pdf: bool = False) -> bytes:

@@ -5,7 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 _DISPLAY = ("cli", "plots", "widgets")  # nothing that computes a result may import these
-FILES = sorted(file for file in Path(__file__).parents[1].rglob("*.py") if file.parent.name not in _DISPLAY)
+_PACKAGE = Path(__file__).parents[1]
+FILES = sorted(file for file in _PACKAGE.rglob("*.py") if file.relative_to(_PACKAGE).parts[0] not in _DISPLAY)
 
 
 def code_hash() -> str:
