@@ -29,7 +29,8 @@ def public_methods(thing):
 
 def check_signature(thing):
     parameters = [each for each in inspect.signature(thing).parameters.values() if each.name not in ("self", "cls")]
-    assert not any(each.kind == each.VAR_KEYWORD for each in parameters), f"{thing.__qualname__} hides its arguments"
+    if thing is not ex.begin:  # its keywords are the notebook's own parameters, which could have any name
+        assert all(each.kind != each.VAR_KEYWORD for each in parameters), f"{thing.__qualname__} hides its arguments"
     listed = {name.strip("* \\") for entry in documented(thing)["Parameters"] for name in entry.name.split(",")}
     assert listed == {each.name for each in parameters}, thing.__qualname__
     if inspect.isroutine(thing) and inspect.signature(thing).return_annotation not in (None, "None"):

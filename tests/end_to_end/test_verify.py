@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import exemplars as ex
-from exemplars import metrics
+from exemplars.metrics import formulas
 
 verify = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "verify.py"))
 
@@ -37,8 +37,8 @@ def test_a_wrong_damping_is_found(check, monkeypatch):
 
 
 def test_a_wrong_metric_is_found(check, monkeypatch):
-    right = metrics.correctness
-    monkeypatch.setattr(metrics, "correctness", lambda indices, meets: right(indices[:, 1:], meets))
+    right = formulas.correctness_of_each
+    monkeypatch.setattr(formulas, "correctness_of_each", lambda indices, meets: right(indices[:, 1:], meets))
     assert "correctness" in check()[0]
 
 

@@ -2,69 +2,98 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from exemplars import metrics
 from exemplars.advice import LEAST_CEILING, TOO_NOISY
 from exemplars.experiments.study import Study
 from exemplars.metrics.explanations import Row
-from exemplars.models import Trained, retrained_margins
+from exemplars.metrics.training_noise import margin_drop_estimate, margin_spread_estimate
+from exemplars.models import Inputs, Trained, retrained_margins
 from exemplars.support.arrays import as_array
+from exemplars.support.cache import Arrays
 
-_REPEATS = 8
+_REPEATS = 8  # retrainings with nothing removed, which show how much training varies by itself
 
 
-def margin_drops(trained: Trained, x: Any, indices: Any) -> np.ndarray:
-    """How far each explanandum's margin falls after retraining without the examples in its row of `indices`."""
+def margin_drops(trained: Trained, x: Inputs, indices: ArrayLike) -> np.ndarray:
+    """How far each explanandum's margin falls after retraining without its own examples.
+
+    Parameters
+    ----------
+    trained : Trained
+        A model that can be retrained.
+    x : rows as the model takes them
+        The explananda.
+    indices : array of int, shaped (explananda, N)
+        The training examples to remove for each.
+
+    Returns
+    -------
+    array, shaped (explananda,)
+        The log-odds of the predicted class before, less those after.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.faithfulness import margin_drops
+    >>> trained = ex.fit([[-2.0], [-1.0], [1.0], [2.0]], ["no", "no", "yes", "yes"], l2=0.1)
+    >>> (margin_drops(trained, [[1.5]], indices=[[2]]) > 0).tolist()
+    [True]
+    """
     removed = as_array(indices)
     keep = np.ones((len(removed), len(trained.y)), dtype=bool)
     np.put_along_axis(keep, removed, False, axis=1)
-    return trained.margins(x) - retrained_margins(trained, keep, x, tolerance=5e-4).diagonal()
+    after = retrained_margins(trained, keep, x, tolerance=5e-4)  # every explanandum under every model
+    return trained.margins(x) - after.diagonal()
 
 
 def faithfulness(study: Study, lds: bool = True) -> pd.DataFrame:
     """Each explainer's `margin_drop` at the largest N, and its linear datamodeling score, `lds`.
 
-    Where training is random, the "model" has two more. `margin_spread` is the standard deviation of a margin between
-    retrainings with nothing removed: a smaller drop on one explanandum cannot be told from noise. `lds_ceiling` is the
-    most that any explainer could score, from a second retraining on each subset.
+    Where training is random, the "model" has two rows as well. `margin_spread` is the standard deviation of a margin
+    between retrainings with nothing removed: a smaller drop on one explanandum cannot be told from noise.
+    `lds_ceiling` is the most that any explainer could score, from a second retraining on each subset.
+
+    Parameters
+    ----------
+    study : Study
+        A study of a model that can be retrained.
+    lds : bool
+        False leaves out the LDS and its ceiling, which take up to 200 retrainings each.
+
+    Returns
+    -------
+    DataFrame
+        A tidy table with intervals.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.faithfulness import faithfulness
+    >>> study = ex.Study("sms", ex.Settings(explainers=["if"], small=True))
+    >>> faithfulness(study)["metric"].tolist()
+    ['margin_drop', 'lds']
     """
-    s, some = study.settings, study.sample(study.settings.retrained)
-
-    def margins(keep: np.ndarray) -> np.ndarray:
-        """Shaped (explananda, rows of `keep`)."""
-
-        def compute() -> dict:
-            return {"of": retrained_margins(study.trained, keep, study.x, n_jobs=s.n_jobs, scheduler=s.scheduler).T}
-
-        return study.shared("margins", (keep,), compute)["of"]
-
-    def held_out() -> list[np.ndarray]:
-        times = 1 if study.convex else 2
-        return np.hsplit(margins(np.tile(study.held_out_subsets(), (times, 1))), times)
-
-    def drop_row(name: str) -> Row:
-        gone = study.top(name, n := max(s.sizes), "supporters").indices[some]
-        drops = study.shared("drops", (some, gone), lambda: {"of": margin_drops(study.trained, study.x[some], gone)})
-        return name, n, "margin_drop", metrics.mean_estimate(drops["of"])
-
-    def lds_rows(name: str) -> Iterator[Row]:
-        yield name, 0, "lds", metrics.mean_estimate(metrics.rank_correlations(study.subset_sums(name), held_out()[0]))
-
-    tables = [study.tidy(map(drop_row, study.explainers))]
-    if lds:
-        tables.append(study.per_explainer("lds", (), lds_rows))
+    sample = study.sample(study.settings.retrained)
+    repeated = None
     if not study.convex:
-        spreads = margins(np.ones((_REPEATS, len(study.y_train))))[some].std(1, ddof=1)
-        noise = [("model", 0, "margin_spread", metrics.mean_estimate(spreads))]
-        if lds:
-            noise.append(("model", 0, "lds_ceiling", ceiling := metrics.lds_ceiling(*held_out())))
-            if ceiling.low < LEAST_CEILING:
-                warnings.warn(TOO_NOISY, stacklevel=2)
-        tables.append(study.tidy(noise))
+        nothing_removed = np.ones((_REPEATS, len(study.y_train)))
+        repeated = _margins_after(study, nothing_removed)[sample]
+
+    tables = [study.tidy(_margin_drop_row(study, name, sample, repeated) for name in study.explainers)]
+    if lds:
+        tables.append(study.per_explainer("lds", (), lambda name: _lds_rows(study, name)))
+    if repeated is not None:
+        tables.append(study.tidy([("model", 0, "margin_spread", margin_spread_estimate(repeated))]))
+    if repeated is not None and lds:
+        ceiling = metrics.lds_ceiling(*_held_out_margins(study))
+        if ceiling.low < LEAST_CEILING:
+            warnings.warn(TOO_NOISY, stacklevel=2)
+        tables.append(study.tidy([("model", 0, "lds_ceiling", ceiling)]))
     return pd.concat(tables, ignore_index=True)
 
 
@@ -72,3 +101,37 @@ def at_largest_n(study: Study, margin_drop: bool = True) -> pd.DataFrame:
     """A study's metrics at its largest N, by default with `margin_drop` among them."""
     table = pd.concat([study.table(), faithfulness(study, lds=False)]) if margin_drop else study.table()
     return table[table["n"] == max(study.settings.sizes)]
+
+
+def _margin_drop_row(study: Study, explainer: str, sample: np.ndarray, repeated: np.ndarray | None) -> Row:
+    n = max(study.settings.sizes)
+    supporters = study.top(explainer, n, "supporters").indices[sample]
+
+    def compute() -> Arrays:
+        return {"drops": margin_drops(study.trained, study.x[sample], supporters)}
+
+    drops = study.shared("drops", (sample, supporters), compute)["drops"]
+    return explainer, n, "margin_drop", margin_drop_estimate(drops, repeated)
+
+
+def _lds_rows(study: Study, explainer: str) -> Iterator[Row]:
+    actual = _held_out_margins(study)[0]
+    yield explainer, 0, "lds", metrics.lds_estimate(study.subset_sums(explainer), actual)
+
+
+def _held_out_margins(study: Study) -> list[np.ndarray]:
+    """The margins after retraining on each held-out subset: once, or twice where training is random."""
+    times = 1 if study.convex else 2
+    keep = np.tile(study.held_out_subsets(), (times, 1))
+    return np.hsplit(_margins_after(study, keep), times)
+
+
+def _margins_after(study: Study, keep: np.ndarray) -> np.ndarray:
+    """The margins after retraining on each row of `keep`, shaped (explananda, rows of `keep`)."""
+    settings = study.settings
+
+    def compute() -> Arrays:
+        margins = retrained_margins(study.trained, keep, study.x, n_jobs=settings.n_jobs, scheduler=settings.scheduler)
+        return {"margins": margins.T}
+
+    return study.shared("margins", (keep,), compute)["margins"]
