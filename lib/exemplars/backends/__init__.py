@@ -7,6 +7,7 @@ from contextlib import suppress
 import numpy as np
 from torch import Tensor
 
+from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
 
 MAX_PARAMETERS = 8_200  # of a curvature that is written out as a matrix over parameters
@@ -47,6 +48,10 @@ class Curvature(ABC):
     @abstractmethod
     def shifts(self) -> Tensor:
         """|H^-1 m(z)| of each training example."""
+
+    def with_parameters(self, x: Inputs, labels: Tensor) -> Tensor:
+        """m(t)' H^-1 theta of each explanandum, where theta is the model's parameters."""
+        raise InputError(f"backend={self.name!r} cannot add the penalty's gradient. Set penalty_gradient to False.")
 
     @property
     def penalty(self) -> float:

@@ -52,6 +52,15 @@ class ClosedForm(Curvature):
     def shifts(self) -> Tensor:
         return torch.cat([self._solved(part).norm(dim=1) for part in self._training_rows()])
 
+    def with_parameters(self, x: Inputs, labels: Tensor) -> Tensor:
+        theta = torch.column_stack([*self.trained.head.parameters()]).detach()  # (logits, features and bias)
+        reduced = self._reduced(theta)
+        solved = torch.cholesky_solve(reduced.reshape(-1, 1), self._factor).reshape(reduced.shape)
+        if self._basis is not None:  # outside the span of the training rows, H is the penalty alone
+            solved = solved @ self._basis.T + (theta - reduced @ self._basis.T) / self.penalty
+        directions = objective.direction(self.trained.logits(x), labels)
+        return (directions * (self.trained.padded_features(x) @ solved.T)).sum(1)
+
     def _training_rows(self) -> Iterator[Tensor]:
         return (self._whitened(self._directions[b], self._features[b]) for b in blocks(len(self._features), 2048))
 

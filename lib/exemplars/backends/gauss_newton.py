@@ -20,6 +20,7 @@ from exemplars.backends.damping import linearisation_error, settle
 from exemplars.backends.gradients import Gradients
 from exemplars.errors import InputError
 from exemplars.models import Inputs, Trained, objective
+from exemplars.models.modes import copied
 from exemplars.support.arrays import blocks
 
 MAX_SIZE = 10_000  # rows x (classes - 1)
@@ -72,6 +73,13 @@ class GaussNewton(Curvature):
         squares = torch.cat([(mixture @ self._kernel * mixture).sum(1) for mixture in mixtures])
         return (squares.clamp(min=0).sqrt() / self.penalty).to(self.trained.weights)
 
+    def with_parameters(self, x: Inputs, labels: Tensor) -> Tensor:
+        directions = objective.direction(objective.per_class(self.trained.logits(x)).double(), labels)[:, 1:]
+        direct = (directions * _along_parameters(self.trained, x)).sum(1)  # m(t) . theta
+        kernel = self._gradients.between(x, labels, self.trained.x, None)
+        resisted = self._resisted(kernel) @ _along_parameters(self.trained, self.trained.x).flatten()
+        return ((direct - resisted) / self.penalty).to(self.trained.weights)
+
     def _factorise(self, inner: Tensor, damping: float) -> None:
         self.damping, undamped = damping, inner.diagonal().clone()
         inner.diagonal().add_(self.penalty)
@@ -107,6 +115,19 @@ class GaussNewton(Curvature):
         """kernel S (penalty + S' K S)^-1 S'"""
         solved = torch.linalg.solve_triangular(self._factor, self._whitened(kernel), upper=False, left=False)
         return self._times_roots(solved, transposed=True)
+
+
+def _along_parameters(trained: Trained, x: Inputs) -> Tensor:
+    """J theta: how fast the differences of the logits grow as all parameters are scaled up, by central differences."""
+    step = torch.finfo(trained.weights.dtype).eps ** (1 / 3)
+
+    def contrasts(scale: float) -> Tensor:
+        scaled = replace(trained, module=copied(trained.module))
+        for parameter in scaled.parameters.values():
+            parameter.data = parameter.data * scale
+        return objective.contrasts(scaled.logits(x)).double()
+
+    return (contrasts(1 + step) - contrasts(1 - step)) / (2 * step)
 
 
 def measured_damping(trained: Trained) -> float:

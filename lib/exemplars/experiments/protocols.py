@@ -32,9 +32,15 @@ _AUTHORS: dict[str, Any] = {
     "tracin_layers": "last",
     "damping": lissa_damping(1e-4),
     "divisor": "by_kind",  # "error" for text, and "clipped" for anything else
+    "penalty_gradient": True,  # their library adds the penalty's gradient to each example's own
     "explainers": ("if", "dm", "tracin_p", "rif_loss", "tracin", "rif", "knn", "hardest", "random", "local"),
 }
-_EXACT = _AUTHORS | {"damping": None, "divisor": "loss", "explainers": _EXPLAINERS}  # None damps by the weight decay
+_EXACT = _AUTHORS | {
+    "damping": None,  # the weight decay alone
+    "divisor": "loss",
+    "penalty_gradient": False,
+    "explainers": _EXPLAINERS,
+}
 
 PROTOCOLS = {
     "authors": _AUTHORS,

@@ -65,6 +65,7 @@ class Settings:
     max_overlap: float | None = None
     damping: float | None = _UNSET
     divisor: str = _UNSET
+    penalty_gradient: bool = _UNSET
     explainer_options: Any = field(default=None, hash=False)  # those that explainers declare in `takes`, by name
     filled: InitVar[dict] = _UNSET  # what was left unset, so that a copy can change protocol
 
@@ -133,7 +134,7 @@ def _checked(name: str, value: Any) -> Any:
         return check_count(as_number(value), name, _LEAST[name])
     if name in _RANGES:
         return check_number(as_number(value), name, *_RANGES[name])
-    if name in ("small", "recompute_embeddings", "all_layers") and value not in (True, False):
+    if name in ("small", "recompute_embeddings", "all_layers", "penalty_gradient") and value not in (True, False):
         raise InputError(f"{name} must be True or False, not {value!r}.")
     return check_choice(value, _CHOICES[name], name) if name in _CHOICES else value
 

@@ -68,6 +68,10 @@ class Captum(Curvature):
     def shifts(self) -> Tensor:
         return torch.cat([(part @ self._captum.R.T).norm(dim=1) for part in self._train.split(2048)])
 
+    def with_parameters(self, x: Inputs, labels: Tensor) -> Tensor:
+        theta = nn.utils.parameters_to_vector(self._captum.model.parameters()).detach()
+        return self._whitened(x, labels) @ (theta @ self._captum.R)
+
     def _whitened(self, x: Inputs, labels: Tensor) -> Tensor:
         with _calling_captum():
             batches = self._loader(x, labels, torch.ones_like(labels), 8)

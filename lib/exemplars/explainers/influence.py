@@ -83,9 +83,36 @@ class RelativeInfluence(Influence):
 
 
 class InfluenceOverLoss(RelativeInfluence):
-    """RIF as the code of the paper's first author has it: IF over the example's "loss", "clipped" loss or "error"."""
+    """RIF as the code of the paper's first author has it: IF over the example's "loss", "clipped" loss or "error".
+
+    Their library counts the whole penalty, l2 |theta|^2, as part of each example's loss. With `penalty_gradient`, so
+    does this: g(z) becomes g(z) + 2 l2 theta. For an example that the model fits well, that term is nearly all there
+    is to divide.
+    """
 
     def __init__(
-        self, trained: Trained, backend: str | None = None, *, divisor: str = "loss", damping: float | None = None
+        self,
+        trained: Trained,
+        backend: str | None = None,
+        *,
+        divisor: str = "loss",
+        damping: float | None = None,
+        penalty_gradient: bool = False,
     ) -> None:
         super().__init__(trained, backend, check_choice(divisor, DIVISORS, "divisor"), damping=damping)
+        self.divisor = divisor
+        self.penalty_gradient = penalty_gradient
+
+    def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
+        scores = super().score_block(x, predicted)
+        if not self.penalty_gradient or not self.trained.l2:
+            return scores
+        slopes = objective.slopes(objective.margin(self.trained.logits(x), predicted)[:, None])
+        penalty_influence = -slopes * 2 * self.trained.l2 * self.curvature.with_parameters(x, predicted)[:, None]
+        return scores + (penalty_influence / self._weighted_divisors()).where(self.trained.weights > 0, 0)
+
+    def _weighted_divisors(self) -> Tensor:
+        losses = softplus(-self._margins)
+        divisors = {"loss": losses, "clipped": losses.clamp(_CLIP, 1 - _CLIP), "error": (-self._margins).sigmoid()}
+        least = torch.finfo(losses.dtype).tiny ** 0.5  # so that the quotient stays finite
+        return (self.trained.weights * divisors[self.divisor]).clamp(min=least)

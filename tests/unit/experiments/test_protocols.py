@@ -65,9 +65,11 @@ def test_correctness_equals_scikit_learn_and_numpy(rule, protocol, damping):
     ours = correctness_table(study).set_index(["explainer", "n", "metric"])["value"]
     groups = [x[data.test[data.meets_rule[data.test] == side][:600]] for side in (True, False)]
     influences = [((1 - 2 * model.predict(rows))[:, None] * rows) @ steps for rows in groups]
+    with_penalty = [group - 2 * group.mean(axis=1, keepdims=True) for group in influences]  # true at an optimum
     for n in (2, 5, 10):
         for name, divisor in divisors.items():
-            met, unmet = (meets[half_and_half(scores / divisor, n)].mean() for scores in influences)
+            scores = with_penalty if name == "rif_loss" and protocol == "authors" else influences
+            met, unmet = (meets[half_and_half(group / divisor, n)].mean() for group in scores)
             found = [ours[name, n, metric] for metric in ("correctness", "correctness_control", "net_correctness")]
             assert found == pytest.approx([met, unmet, met - unmet], abs=1e-3)
         struck = np.where(losses > np.quantile(losses, 0.9), 0, influences[0])

@@ -174,6 +174,33 @@ def test_the_backends_agree_on_real_embeddings_with_more_features_than_rows():
     np.testing.assert_allclose(captum.scores, closed.scores, rtol=1e-4)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    ("backend", "hidden", "features"),
+    [("captum", 0, 6), ("closed_form", 0, 6), ("closed_form", 0, 70), ("gauss_newton", 0, 6), ("gauss_newton", 4, 6)],
+)
+def test_rif_as_coded_adds_the_penaltys_gradient_to_each_examples(blobs, backend, hidden, features, classes):
+    x, y, t = blobs(30, features, classes)
+    trained = ex.fit(x, y, 1e-2, hidden=hidden, layers="all", training="adam")
+    names, theta = list(trained.parameters), torch.nn.utils.parameters_to_vector(trained.module.parameters()).detach()
+
+    def logits(flat):
+        parts = flat.split([part.numel() for part in trained.parameters.values()])
+        state = {name: part.view_as(trained.parameters[name]) for name, part in zip(names, parts, strict=True)}
+        out = torch.func.functional_call(trained.module, state, trained.x)
+        return torch.nn.functional.pad(out, (classes - out.shape[1], 0))
+
+    jacobian, p = torch.func.jacrev(logits)(theta), logits(theta).softmax(1)
+    curvature = torch.diag_embed(p) - p[:, :, None] * p[:, None]
+    hessian = torch.einsum("nap,nab,nbq->pq", jacobian, curvature, jacobian) + 30 * 0.05 * torch.eye(len(theta))
+    of_examples = trained.gradients(x, y) + 2 * 1e-2 * theta
+    influence = trained.gradients(t, trained.predict(t)) @ torch.linalg.solve(hessian, of_examples.T)
+    expected = influence.numpy() / -np.expm1(-trained.losses())
+
+    as_coded = ex.EXPLAINERS["rif_loss"](trained, backend, divisor="error", damping=0.05, penalty_gradient=True)
+    np.testing.assert_allclose(as_coded.scores(t), expected, rtol=1e-5, atol=1e-7 * np.abs(expected).max())
+
+
 def test_datamodels_solve_the_lasso(blobs):
     x, y, t = blobs()
     trained = ex.fit(x, y, 1e-2)
