@@ -1,133 +1,156 @@
-"""The examples themselves: pictures in a figure, anything else in an HTML table."""
+"""Show cards: pictures in a figure, and rows or texts in an HTML table or a figure."""
 
 from base64 import b64encode
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from html import escape
 from io import BytesIO
-from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from IPython.display import HTML, display
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from PIL import Image, ImageOps
 
 from exemplars.datasets import Dataset, picture
-from exemplars.metrics.explanations import is_outlier
-from exemplars.plots.output import show
-from exemplars.plots.style import TITLES, literal, panels
-from exemplars.plots.tables import as_text, html_table
+from exemplars.plots.cards import Cards, HeadedCards
+from exemplars.plots.markup import as_text, html_table
+from exemplars.plots.output import save_figure, show
+from exemplars.plots.style import GREY, literal, panels
 
-if TYPE_CHECKING:  # so that the anchors notebook can draw without importing torch
-    from exemplars.experiments.study import Study
-
-OUTLIER = "▲ class outlier"
-Cards = Mapping[str, Sequence[tuple[int, str]]]  # a title for each list of (position in the data set, caption)
+_SLIDE = 1920  # pixels: a gallery fills a slide of this width without being enlarged
+_LEAST_DPI = 200  # for a dense screen
+_THUMBNAIL = 128  # pixels
 
 
-class _Headed(dict[str, Sequence[tuple[int, str]]]):
-    """Cards that say what they show."""
+def gallery(data: Dataset, cards: Cards, name: str, alt: str, save: bool = False) -> None:
+    """Display cards: pictures as a figure, and a table's rows or texts as a table.
 
-    def __init__(self, heading: str) -> None:
-        self.heading = heading
+    Parameters
+    ----------
+    data : Dataset
+        The data set that the cards point into.
+    cards : dict of str to list of (int, str)
+        For each title, positions in the data set with their captions, as from `most_popular` or `explanations`.
+    name : str
+        The figure is saved as `figures/NAME.png`.
+    alt : str
+        The figure's alternative text.
+    save : bool
+        Whether to save a figure of rows or texts too. One of pictures is always saved.
 
-
-def training_cards(study: "Study", examples: Iterable[Any], notes: Sequence[str] = ()) -> list[tuple[Any, str]]:
-    """Cards for these training examples, each with its label, its loss and its note."""
-    return [
-        (study.data.train[i], f"{study.data.classes[study.y_train[i]]}, loss {study.losses[i]:.2f}\n{note}".strip())
-        for i, note in zip_longest(examples, notes, fillvalue="")
-    ]
-
-
-def most_popular(study: "Study", count: int = 2) -> Cards:
-    """The paper's Figure 1: each explainer's most popular examples."""
-    cards = _Headed(f"{study.data.name}: the most popular examples at N = {study.settings.middle_size}")
-    for name in study.explainers:
-        indices, scores = study.top(name)
-        popularity = np.bincount(indices[scores != 0]) / len(indices)
-        examples = [i for i in np.argsort(-popularity, kind="stable")[:count] if popularity[i]]
-        notes = [f"shown for {popularity[i]:.0%}" for i in examples]
-        cards[TITLES.get(name, name)] = training_cards(study, examples, notes)
-    return cards
-
-
-def explanations(study: "Study", explanandum: int, n: int = 3, names: Sequence[str] = ()) -> Cards:
-    """One of a study's explananda, by its position in `study.rows`, and each explainer's N examples for it."""
-    row = study.rows[explanandum]
-    cards = _Headed(f"{study.data.name}: explanations at N = {n}")
-    cards["Explanandum"] = [(row, verdict(study, row))]
-    for name in names or study.explainers:
-        cards[TITLES.get(name, name)] = example_cards(study, *(part[explanandum] for part in study.top(name, n)))
-    return cards
-
-
-def verdict(study: "Study", row: int) -> str:
-    """The caption of the explanandum at this position of the data set."""
-    classes, label = study.data.classes, study.data.labels[row]
-    truth = f"labelled {classes[label]}" if label >= 0 else "no label"
-    return f"predicted {classes[study.predictions[row]]}\n{truth}\nmargin {study.margins[row]:.1f}"
-
-
-def example_cards(
-    study: "Study", examples: np.ndarray, scores: np.ndarray, popularity: np.ndarray | None = None
-) -> list[tuple[int, str]]:
-    """Cards for one explanation: each example's side, and whether it is a class outlier. A zero score is no reason."""
-    outliers, notes, reasons = is_outlier(study.losses), [], scores != 0
-    for example, score in zip(examples[reasons], scores[reasons], strict=True):
-        share = None if popularity is None else popularity[example]
-        seen = "" if share is None else f"\nshown for {share:.{1 if share < 0.1 else 0}%}"
-        notes.append(("supports" if score > 0 else "opposes") + seen + (f"\n{OUTLIER}" if outliers[example] else ""))
-    return training_cards(study, examples[reasons], notes)
-
-
-def gallery(data: Dataset, cards: Cards, name: str, alt: str) -> None:
-    """Display the cards under the data set's name. Pictures are also saved as `figures/NAME.png`."""
-    heading = getattr(cards, "heading", data.name)
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> data = ex.DATASETS["sms"](0)
+    >>> ex.plots.gallery(data, {"First": [(0, "the first message")]}, "first", "One message.")
+    <IPython.core.display.HTML object>
+    """
     if data.kind == "image":
-        figure = _picture_grid(data, cards)
-        figure.suptitle(literal(heading, 18 * len(cards), 3), fontsize=10)
-        show(figure, name, alt)
-    else:
-        display(HTML(f"<p>{as_text(heading)}</p>{gallery_html(data, cards)}"))
+        show(gallery_figure(data, cards), name, alt)
+        return
+    display(HTML(f"<p>{as_text(_heading(data, cards))}</p>{gallery_html(data, cards)}"))
+    if save:
+        save_figure(gallery_figure(data, cards), name)
+
+
+def gallery_figure(data: Dataset, cards: Cards) -> Figure:
+    """The cards as a figure that is sharp enough for a slide."""
+    figure = _picture_grid(data, cards) if data.kind == "image" else _text_grid(data, cards)
+    letters_across = round(11 * figure.get_figwidth())
+    figure.suptitle(literal(_drawable(_heading(data, cards)), letters_across, 3), fontsize=11)
+    figure.set_dpi(max(_LEAST_DPI, round(_SLIDE / max(figure.get_size_inches()))))
+    return figure
 
 
 def gallery_html(data: Dataset, cards: Cards) -> str:
     """The cards as an HTML table with a row for each title."""
-    rows = [
-        [f"<b>{as_text(title)}</b>", *("<br>".join(card_html(data, *card)) for card in row)]
-        for title, row in cards.items()
-    ]
-    return html_table([], rows)
+    rows = []
+    for title, row in cards.items():
+        cells = [f"{item_html(data, position)}<br>{caption_html(caption)}" for position, caption in row]
+        rows.append([as_text(title), *cells])
+    return html_table([], rows, labelled=True)
+
+
+def item_html(data: Dataset, position: int, width: int = 80) -> str:
+    """An item of the data set as HTML. A picture is `width` pixels wide."""
+    if data.kind != "image":
+        return as_text(_item_text(data, position), limit=200)
+    buffer = BytesIO()
+    _thumbnail(picture(data.items[position]), _THUMBNAIL).save(buffer, "JPEG")
+    source = f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
+    return f'<img width="{width}" height="{width}" alt="{escape(str(data.origins[position]))}" src="{source}">'
+
+
+def caption_html(caption: str) -> str:
+    """A card's caption as HTML."""
+    return f"<small><i>{'<br>'.join(as_text(line) for line in caption.splitlines())}</i></small>"
+
+
+def _heading(data: Dataset, cards: Cards) -> str:
+    return cards.heading if isinstance(cards, HeadedCards) else data.name
+
+
+def _longest(cards: Cards) -> int:
+    return max(1, *map(len, cards.values()))
 
 
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:
-    figure, axes = panels(max(1, *map(len, cards.values())), len(cards), (1.5, 2.1))
+    """A column of pictures under each title."""
+    captions = [_wrapped(caption.split("\n"), 24) for column in cards.values() for _, caption in column]
+    lines = max((caption.count("\n") + 1 for caption in captions), default=0)
+    figure, axes = panels(_longest(cards), len(cards), (1.6, 1.85 + 0.15 * lines))
     for ax in axes.flat:
         ax.set_axis_off()
-    for column, (title, row) in zip(axes.T, cards.items(), strict=True):
-        column[0].set_title(literal(title, 17, 2), fontsize=9, fontweight="bold")
-        for ax, (position, caption) in zip(column, row, strict=False):
-            ax.imshow(_thumbnail(data, position))
-            lines = "\n".join(literal(line, 22, 2) for line in caption.split("\n"))
-            ax.text(0.5, -0.04, lines, transform=ax.transAxes, ha="center", va="top", fontsize=8)
+    for column_axes, (title, column) in zip(axes.T, cards.items(), strict=True):
+        column_axes[0].set_title(literal(title, 17, 2), fontsize=10, fontweight="bold")
+        for ax, (position, caption) in zip(column_axes, column, strict=False):
+            image = picture(data.items[position])
+            detailed = len(captions) <= 8 and max(image.size) > _THUMBNAIL  # Many would make the notebook large.
+            # Smoothing a thumbnail again at the figure's resolution would add no detail, and treble the file.
+            ax.imshow(_thumbnail(image, 2 * _THUMBNAIL if detailed else _THUMBNAIL), interpolation="nearest")
+            text = _wrapped(caption.split("\n"), 24)
+            ax.text(0.5, -0.04, text, transform=ax.transAxes, ha="center", va="top", fontsize=9)
     return figure
 
 
-def _thumbnail(data: Dataset, position: int) -> Image.Image:
-    return ImageOps.pad(picture(data.items[position]), (128, 128), color="white")
+def _text_grid(data: Dataset, cards: Cards) -> Figure:
+    """A row of boxes beside each title, each with a text or a table's row and its caption."""
+    figure, axes = panels(len(cards), _longest(cards), (4.2, 1.5))
+    for ax in axes.flat:
+        ax.set(xticks=[], yticks=[])
+        ax.spines[:].set_visible(False)
+    for row_axes, (title, row) in zip(axes, cards.items(), strict=True):
+        row_axes[0].set_ylabel(literal(title, 14, 3), fontsize=10, fontweight="bold")
+        for ax, (position, caption) in zip(row_axes, row, strict=False):
+            ax.spines[:].set(visible=True, color=GREY)
+            text = literal(_drawable(_item_text(data, position)), 56, 5)
+            note = literal(_drawable(caption.replace("\n", " · ")), 60, 2)
+            ax.text(0.02, 0.94, text, va="top", fontsize=9, clip_on=True)
+            ax.text(0.02, 0.04, note, va="bottom", fontsize=9, fontstyle="italic", clip_on=True)
+    return figure
 
 
-def card_html(data: Dataset, position: int, caption: str, width: int = 80) -> tuple[str, str]:
-    """An item and its caption, each as HTML."""
-    if data.kind == "image":
-        buffer = BytesIO()
-        _thumbnail(data, position).save(buffer, "JPEG")
-        source = f"data:image/jpeg;base64,{b64encode(buffer.getvalue()).decode()}"
-        body = f'<img width="{width}" height="{width}" alt="{escape(str(data.origins[position]))}" src="{source}">'
-    elif data.kind == "table":
-        values = (f"{key}: {column.iloc[position]}".removesuffix(".0") for key, column in data.items.items())
-        body = as_text(f"{data.origins[position]} · {', '.join(values)}", 200)
-    else:
-        body = as_text(data.items[position] if data.kind == "text" else data.origins[position], 200)
-    return body, f"<small><i>{'<br>'.join(map(as_text, caption.splitlines()))}</i></small>"
+def _item_text(data: Dataset, position: int) -> str:
+    if data.kind == "text":
+        return str(data.items[position])
+    if data.kind == "table":
+        cells = [f"{name}: {_cell_text(column.iloc[position])}" for name, column in data.items.items()]
+        return f"{data.origins[position]} · {', '.join(cells)}"
+    return str(data.origins[position])
+
+
+def _cell_text(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _wrapped(lines: Sequence[str], width: int) -> str:
+    return "\n".join(literal(_drawable(line), width, 2) for line in lines)
+
+
+def _drawable(text: str) -> str:
+    """The text with a box for each sign that the figure's font lacks, of which matplotlib would warn one by one."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return "".join(sign if sign.isspace() or font.get_char_index(ord(sign)) else "□" for sign in text)
+
+
+def _thumbnail(image: Image.Image, side: int) -> Image.Image:
+    return ImageOps.pad(image, (side, side), color="white")

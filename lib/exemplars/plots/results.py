@@ -1,14 +1,27 @@
-"""Figures of tidy result tables."""
+"""Figures of tidy result tables. They average over seeds, and give runs that differ otherwise a panel each."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from exemplars.comparison import over_seeds
-from exemplars.errors import InputError
-from exemplars.plots.style import colour, diagonal, grid, label, literal, look, panel_each, title, with_legend
-from exemplars.plots.tables import variants
+from exemplars.errors import check_choice
+from exemplars.plots.style import (
+    Size,
+    colour,
+    diagonal,
+    facets,
+    label,
+    label_axes,
+    line_style,
+    literal,
+    title,
+    with_legend,
+)
+from exemplars.plots.tidy import rows_of, run_title, separate_runs
 
 _SHARES = (
     "relevance",
@@ -27,99 +40,189 @@ _LOWEST = dict.fromkeys([*_SHARES, "margin_spread"], 0) | dict.fromkeys(_SIGNED,
 _HIGHEST = dict.fromkeys(_SHARES + _SIGNED, 1)
 
 
-def curves(table: pd.DataFrame, *metrics: str, x: str = "n") -> Figure:
-    """Each metric against the column `x`, one line per explainer with its interval, one panel per data set.
+class _Panel(NamedTuple):
+    ax: Axes
+    metric: str
+    rows: pd.DataFrame
 
-    Over several seeds the line is their mean, and the band is its 95% interval.
+
+def curves(table: pd.DataFrame, *metrics: str, x: str = "n") -> Figure:
+    """Plot each metric against N or another column, with a line and a band for each explainer.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A tidy table, such as that of `Study.table`. Over several seeds the line is their mean, and the band is its
+        95% interval. With one seed the band is the table's own interval.
+    *metrics : str
+        The metrics to draw.
+    x : str
+        The column on the horizontal axis.
+
+    Returns
+    -------
+    Figure
+        A panel for each data set and metric. Runs that differ in anything but the seed and `x` get a panel each.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from exemplars import paths, plots
+    >>> table = pd.read_csv(paths.bundled("figures/sweep.csv")).query("dataset == 'sms'")
+    >>> figure = plots.curves(table, "relevance", "overlap")
+    >>> [ax.get_ylabel() for ax in figure.axes]
+    ['relevance (mean cosine)', 'overlap (mean Jaccard)']
     """
-    figure, parts = _panels(table, metrics, x, 3, (3.6, 3.2))
-    for ax, metric, part in parts:
-        part = (
-            part.sort_values(x, kind="stable")
-            if part[x].dtype.kind in "iuf"
-            else part.assign(**{x: part[x].map(literal)})
-        )
-        for name, line in part.groupby("explainer", sort=False):
-            ax.plot(line[x], line["value"], **look(name), markersize=5)
+    import seaborn as sns
+
+    check_choice(x, table.columns, "column")
+    figure, panels = _panel_each_run(table, metrics, [x], size=(3.6, 3.2), across=3)
+    for ax, metric, rows in panels:
+        if pd.api.types.is_numeric_dtype(rows[x]):
+            rows = rows.sort_values(x, kind="stable")
+        else:
+            rows = rows.assign(**{x: rows[x].map(literal)})
+        for name, line in rows.groupby("explainer", sort=False, observed=True):
+            sns.lineplot(line, x=x, y="value", estimator=None, legend=False, markersize=5, ax=ax, **line_style(name))
+            # The band is the interval that our tables report. seaborn's own would be a second, different one.
             ax.fill_between(line[x], line["low"], line["high"], color=colour(name), alpha=0.18, linewidth=0)
-        ax.set(xlabel=label(x), ylabel=label(metric), xticks=part[x].unique())
+        ax.set(xlabel=label(x), ylabel=label(metric), xticks=list(rows[x].dropna().unique()))
     return with_legend(figure)
 
 
 def bars(table: pd.DataFrame, *metrics: str) -> Figure:
-    """Each metric per explainer, with its interval. The table holds one N per metric, and any number of seeds."""
+    """Plot each metric as a bar for each explainer, with its interval.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A tidy table. Several seeds give their mean and its 95% interval.
+    *metrics : str
+        The metrics to draw.
+
+    Returns
+    -------
+    Figure
+        A panel for each data set and metric. Runs that differ in N, or in anything but the seed, get a panel each.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from exemplars import paths, plots
+    >>> table = pd.read_csv(paths.bundled("figures/sweep.csv")).query("dataset == 'sms' and n == 10")
+    >>> plots.bars(table, "relevance").axes[0].get_title()
+    'sms'
+    """
+    import seaborn as sns
+
     height = max(2.6, 0.9 + 0.24 * table["explainer"].nunique())
-    figure, parts = _panels(table, metrics, "n", len(metrics), (4.4, height))
-    for ax, metric, part in parts:
-        names = part["explainer"].map(title)
-        ax.barh(names, part["value"], color=part["explainer"].map(colour))
-        for shade, width in (("white", 3), ("black", 1.4)):  # outlined, to show on a dark bar
-            ax.hlines(names, part["low"], part["high"], color=shade, linewidth=width)
-        ax.set_xlabel(label(metric))
-        ax.invert_yaxis()
+    figure, panels = _panel_each_run(table, metrics, [], size=(4.4, height), across=max(len(metrics), 2))
+    for ax, metric, rows in panels:
+        names = [title(name) for name in rows["explainer"]]
+        palette = [colour(name) for name in rows["explainer"]]
+        values = rows["value"].to_numpy()
+        sns.barplot(x=values, y=names, hue=names, palette=palette, saturation=1, errorbar=None, legend=False, ax=ax)
+        ax.hlines(names, rows["low"], rows["high"], color="white", linewidth=3)  # an outline, to show on a dark bar
+        ax.hlines(names, rows["low"], rows["high"], color="black", linewidth=1.4)
+        ax.set(xlabel=label(metric), ylim=(len(names) - 0.4, -0.6))
     return figure
 
 
 def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
-    """Our value against the paper's, one point per explainer and N. `paper` may give one figure to two."""
-    both = paper.merge(over_seeds(ours), on=["explainer", "n", "metric"], suffixes=("_paper", ""))
-    figure = grid(4, 2, (3.9, 3.3))
-    for ax, metric in zip(figure.axes, paper["metric"].unique(), strict=True):
-        part = both[both["metric"] == metric]
-        for name, points in part.groupby("explainer", sort=False):
-            ax.plot(points["value_paper"], points["value"], **look(name), linestyle="")
+    """Plot our value against the paper's, with a point for each explainer, N and run.
+
+    Parameters
+    ----------
+    ours : DataFrame
+        A tidy table. Several seeds give their mean.
+    paper : DataFrame
+        The paper's values under the names of our explainers, as `paper_table1` gives them.
+
+    Returns
+    -------
+    Figure
+        A panel for each metric of `paper`. A point on the diagonal agrees with the paper.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from exemplars import plots
+    >>> row = {"dataset": "mine", "explainer": "if", "n": 10, "metric": "relevance"}
+    >>> figure = plots.beside_paper(pd.DataFrame([row | {"value": 0.55}]), pd.DataFrame([row | {"value": 0.52}]))
+    """
+    metrics = list(paper["metric"].unique())
+    rows, apart = separate_runs(rows_of(ours, metrics))
+    both = paper.merge(over_seeds(rows, apart), on=["explainer", "n", "metric"], suffixes=("_paper", ""))
+    figure = facets([title(metric) for metric in metrics], (3.9, 3.3), across=2)
+    for ax, metric in zip(figure.axes, metrics, strict=True):
+        of_metric = both[both["metric"] == metric]
+        for name, points in of_metric.groupby("explainer", sort=False):
+            ax.plot(points["value_paper"], points["value"], linestyle="", **line_style(name))
         diagonal(ax)
-        limits = 0, 1.05 * max([0.1, *part["value_paper"], *part["value"]])
-        ours_on = f"ours ({literal(', '.join(part['dataset'].unique()))})"
-        ax.set(title=label(metric).partition(" (")[0], xlabel="the paper", ylabel=ours_on, xlim=limits, ylim=limits)
+        limits = (0, 1.05 * max([0.1, *of_metric["value_paper"], *of_metric["value"]]))
+        datasets = literal(", ".join(of_metric["dataset"].unique()))
+        ax.set(xlabel="the paper", ylabel=f"ours ({datasets})", xlim=limits, ylim=limits)
     return with_legend(figure)
 
 
 def by_choice(means: pd.DataFrame, paper: pd.Series) -> Figure:
-    """A panel per explainer, with its correctness and specificity under each choice, and the paper's figure.
+    """Plot each explainer's correctness and specificity under each choice of a protocol, beside the paper's figure.
 
-    `means` is indexed by metric and choice, and has a column per explainer.
+    Parameters
+    ----------
+    means : DataFrame
+        Indexed by metric (`correctness` and `net_correctness`) and choice, with a column for each explainer.
+    paper : Series
+        The correctness that the paper prints for each explainer.
+
+    Returns
+    -------
+    Figure
+        A panel for each explainer, with a row for each choice.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from exemplars import plots
+    >>> means = pd.DataFrame({"if": {("correctness", "damped"): 0.8, ("net_correctness", "damped"): 0.3}})
+    >>> figure = plots.by_choice(means, pd.Series({"if": 0.82}))
     """
-    figure, parts = panel_each(dict(means), "● correctness     ○ specificity     ⋮ the paper's figure", "", (2.6, 3))
-    for ax, name, values in parts:
-        gross, net, shade = values["correctness"], values["net_correctness"], colour(name)
-        ax.hlines(gross.index, net, gross, color=shade, linewidth=1)
-        ax.plot(gross, gross.index, "o", color=shade)
-        ax.plot(net, net.index, "o", color=shade, markerfacecolor="white")
+    figure = facets([title(name) for name in means], (2.6, 3), share=True)
+    choices = means.loc["correctness"].index
+    for ax, name in zip(figure.axes, means, strict=True):
+        correctness = means.loc["correctness", name]
+        specificity = means.loc["net_correctness", name].reindex(choices)
+        ax.hlines(choices, specificity, correctness, color=colour(name), linewidth=1)
+        ax.plot(correctness, choices, "o", color=colour(name))
+        ax.plot(specificity, choices, "o", color=colour(name), markerfacecolor="white")
         if name in paper:
             ax.axvline(paper[name], color="black", linestyle=":")
-    ax.set(xlim=(-0.08, 1.08), ylim=(len(gross) - 0.5, -0.5))
+        ax.set(xlim=(-0.08, 1.08), ylim=(len(choices) - 0.5, -0.5))
+    label_axes(figure, "● correctness     ○ specificity     ⋮ the paper's figure", "")
     return figure
 
 
-def _panels(
-    table: pd.DataFrame, metrics: Sequence[str], x: str, across: int, size: tuple[float, float]
-) -> tuple[Figure, list]:
-    """A figure with a titled panel for each data set and metric, and each panel with its metric and rows.
+def _panel_each_run(
+    table: pd.DataFrame, metrics: Sequence[str], along: Sequence[str], size: Size, across: int
+) -> tuple[Figure, list[_Panel]]:
+    """A figure with a titled panel for each run and metric, and the rows to draw in each: means over the seeds."""
+    rows, apart = separate_runs(rows_of(table, metrics), along)
+    means = over_seeds(rows, [*along, *apart])
 
-    The rows are means over the seeds. Protocols and variants are kept apart, as data sets are.
-    """
-    rows = table[table["metric"].isin(metrics)]
-    if rows.empty:
-        raise InputError(
-            f"The table holds none of the metrics {list(metrics)}; it has {list(table['metric'].unique())}."
-        )
-    seeds = rows["seed"].nunique() if "seed" in rows and x != "seed" else 1
-    if seeds > 1:
-        rows = over_seeds(rows, [x])
-        if rows["seeds"].max() > seeds:
-            raise InputError("The table holds a result twice for one seed. Choose runs that differ only in seed and x.")
-    parts = [
-        (names, metric, part)
-        for names, of_dataset in rows.groupby(["dataset", *(key for key in variants(rows) if key != x)], sort=False)
-        for metric in metrics
-        if len(part := of_dataset[of_dataset["metric"] == metric])
-    ]
-    figure, panels = grid(len(parts), across, size), []
-    for ax, (names, metric, part) in zip(figure.axes, parts, strict=True):
-        ax.set_title(literal(", ".join(map(str, names))))
-        low, high = part["low"].clip(_LOWEST.get(metric)), part["high"].clip(upper=_HIGHEST.get(metric))
-        panels.append((ax, metric, part.assign(low=low, high=high)))  # few seeds can give a band that no value reaches
-    if seeds > 1:
+    parts = []
+    for _, run in means.groupby(["dataset", *apart], sort=False, observed=True):
+        for metric in metrics:
+            if metric in set(run["metric"]):
+                parts.append((metric, _within_range(run[run["metric"] == metric], metric)))
+
+    figure = facets([literal(run_title(part, apart), 36, 3) for _, part in parts], size, across)
+    fewest, most = means["seeds"].clip(lower=1).min(), means["seeds"].max()
+    if most > 1:
+        seeds = most if fewest == most else f"up to {most}"
         figure.supxlabel(f"The mean of {seeds} seeds, with its 95% interval", fontsize="small")
-    return figure, panels
+    return figure, [_Panel(ax, metric, part) for ax, (metric, part) in zip(figure.axes, parts, strict=True)]
+
+
+def _within_range(rows: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """Few seeds can give an interval that reaches past what the metric can be."""
+    return rows.assign(low=rows["low"].clip(_LOWEST.get(metric)), high=rows["high"].clip(upper=_HIGHEST.get(metric)))

@@ -1,54 +1,76 @@
-"""What every figure shares: colours, names and the frame."""
+"""What every figure shares: colours, labels and the frame.
+
+seaborn is imported inside the functions that draw with it. It takes most of a second to load, and a notebook that only
+shows tables, pictures or anchors has no use for it.
+"""
 
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from itertools import cycle
 from math import ceil
-from typing import Any
+from typing import Literal, NamedTuple
 
+import numpy as np
+import pandas as pd
 from matplotlib import rcParams
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from exemplars.plots.names import name_of
 
 rcParams["pdf.fonttype"] = 42  # TrueType, also where a user calls savefig: many venues refuse the default, Type 3
 
+Size = tuple[float, float]  # width and height, in inches
+Sharing = bool | Literal["row", "col"]
+
+_DPI = 100
+
 # Okabe and Ito's colour-blind-safe palette.
-BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#777777"
+BLUE = "#0072B2"
+ORANGE = "#E69F00"
+GREEN = "#009E73"
+PINK = "#CC79A7"
+SKY = "#56B4E9"
+RED = "#D55E00"
+GREY = "#777777"
+
+
+class Look(NamedTuple):
+    """How an explainer is drawn in every figure."""
+
+    colour: str
+    marker: str
+
+
 # The further colours keep their distance from these and each other under three simulated kinds of colour blindness.
 _LOOKS = {
-    "if": (BLUE, "o"),
-    "dm": (ORANGE, "s"),
-    "tracin": (PINK, "^"),
-    "rif": (GREEN, "D"),
-    "knn": (SKY, "v"),
-    "random": (GREY, "x"),
-    "local": (RED, "P"),
-    "hardest": ("#662200", "X"),
-    "if_knn": ("#002288", "<"),
-    "rif_loss": ("#88CC66", "d"),
-    "tracin_p": ("#AA0088", ">"),
-    "shortlist": ("#000000", "*"),
+    "if": Look(BLUE, "o"),
+    "dm": Look(ORANGE, "s"),
+    "tracin": Look(PINK, "^"),
+    "rif": Look(GREEN, "D"),
+    "knn": Look(SKY, "v"),
+    "random": Look(GREY, "x"),
+    "local": Look(RED, "P"),
+    "hardest": Look("#662200", "X"),
+    "if_knn": Look("#002288", "<"),
+    "rif_loss": Look("#88CC66", "d"),
+    "tracin_p": Look("#AA0088", ">"),
+    "shortlist": Look("#000000", "*"),
 }
-_spare_looks = zip(cycle(["#8866EE", "#EE0044", "#442244", "#BBBB00"]), cycle("ph8"))
-TITLES = {
-    "if": "IF",
-    "dm": "DM",
-    "tracin": "TracIn",
-    "rif": "RIF",
-    "tracin_p": "TracIn (as coded)",
-    "rif_loss": "RIF (as coded)",
-    "if_knn": "IF + knn",
-}
-_LABELS = {
+_spare_colours = cycle(["#8866EE", "#EE0044", "#442244", "#BBBB00"])
+_spare_markers = cycle(["p", "h", "8"])
+
+_AXIS_LABELS = {
     "n": "N (examples per explanation)",
     "relevance": "relevance (mean cosine)",
     "active_domain": "active domain (share of training set)",
-    "active_domain_per_slot": "active domain (share of slots)",
     "overlap": "overlap (mean Jaccard)",
     "correctness": "correctness (share meeting the rule)",
     "correctness_control": "control (where the rule is not met)",
     "net_correctness": "specificity (correctness less its control)",
     "margin_drop": "margin drop (log-odds)",
     "margin_spread": "margin spread (log-odds)",
+    "estimated_drop": "estimated drop (sum of effects)",
     "lds": "LDS (rank correlation)",
     "outlier_share": "class outliers (share of slots)",
     "percent": "training examples changed (%)",
@@ -57,40 +79,41 @@ _LABELS = {
 }
 
 
-def colour(explainer: str) -> str:
-    """An explainer's colour in every figure."""
-    return _look(explainer)[0]
-
-
-def look(explainer: str) -> dict[str, Any]:
-    """An explainer's colour, marker and legend entry, as arguments for `plot`."""
-    shade, marker = _look(explainer)
-    return {"color": shade, "marker": marker, "label": entry(TITLES.get(explainer, explainer))}
-
-
-def _look(name: str) -> tuple[str, str]:
-    """Outside explainers take the spare looks in turn: the registered ones first, and then as they are met."""
-    if name not in _LOOKS:
+def look(explainer: str) -> Look:
+    """An explainer's colour and marker. Plug-ins take the spare ones: first those registered, then as they are met."""
+    if explainer not in _LOOKS:
         from exemplars.explainers import EXPLAINERS  # only here, as it imports torch
 
-        for outsider in (*EXPLAINERS, name):
-            _LOOKS[outsider] = _LOOKS.get(outsider) or next(_spare_looks)
-    return _LOOKS[name]
+        for name in (*EXPLAINERS, explainer):
+            if name not in _LOOKS:
+                _LOOKS[name] = Look(next(_spare_colours), next(_spare_markers))
+    return _LOOKS[explainer]
+
+
+def colour(explainer: str) -> str:
+    """An explainer's colour in every figure."""
+    return look(explainer).colour
+
+
+def line_style(explainer: str) -> dict[str, str]:
+    """An explainer's colour, marker and legend entry, as arguments for `plot` or seaborn's `lineplot`."""
+    shade, marker = look(explainer)
+    return {"color": shade, "marker": marker, "markeredgecolor": shade, "label": entry(name_of(explainer))}
 
 
 def label(column: str) -> str:
     """A metric or a column, as the label of an axis."""
-    return _LABELS.get(column, literal(column))
+    return _AXIS_LABELS.get(column) or title(column)
 
 
-def title(explainer: str) -> str:
-    """An explainer's name as the paper prints it."""
-    return TITLES.get(explainer, literal(explainer))
+def title(key: str) -> str:
+    """The name of an explainer or a metric, safe to draw."""
+    return literal(name_of(str(key)))
 
 
 def literal(text: object, width: int = 200, lines: int = 1) -> str:
     """Users' text, wrapped and cut to fit, and safe as a label: dollar signs do not start maths."""
-    printable = "".join(c if c.isprintable() else " " for c in str(text))
+    printable = "".join(sign if sign.isprintable() else " " for sign in str(text))
     return textwrap.fill(printable, width, max_lines=lines, placeholder="…").replace("$", r"\$")
 
 
@@ -99,44 +122,83 @@ def entry(text: object) -> str:
     return f" {literal(text)}"
 
 
-def panels(rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.2, 3.2), **share: Any) -> tuple[Figure, Any]:
-    """A figure and its 2-D array of axes, each `size` inches."""
-    figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
-    axes = figure.subplots(rows, columns, squeeze=False, **share)
+def panels(
+    rows: int = 1, columns: int = 1, size: Size = (4.2, 3.2), *, sharex: Sharing = False, sharey: Sharing = False
+) -> tuple[Figure, np.ndarray]:
+    """An empty figure in the project's style, for a plot of your own.
+
+    Parameters
+    ----------
+    rows, columns : int
+        The shape of the grid of panels.
+    size : (float, float)
+        The width and the height of each panel, in inches.
+    sharex, sharey : bool, "row" or "col"
+        Which panels share that axis, as in matplotlib's `subplots`.
+
+    Returns
+    -------
+    figure : Figure
+        The figure, for `plots.show`.
+    axes : ndarray of Axes
+        The panels, always shaped (rows, columns).
+
+    Examples
+    --------
+    >>> from exemplars.plots.style import panels
+    >>> figure, axes = panels(1, 3, sharey=True)
+    >>> axes.shape
+    (1, 3)
+    """
+    width, height = size
+    figure = Figure(figsize=(width * columns, height * rows), dpi=_DPI, layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def grid(count: int, across: int, size: tuple[float, float], share: bool = False) -> Figure:
-    """A figure of `count` panels, in even rows of at most `across`."""
-    rows = ceil(count / across)
-    figure, axes = panels(rows, ceil(count / rows), size, sharex=share, sharey=share)
-    for ax in axes.flat[count:]:
-        ax.remove()
-    return figure
+def facets(titles: Sequence[str], size: Size, across: int = 4, share: bool = False) -> Figure:
+    """A seaborn grid with an empty panel for each title, in even rows of at most `across`."""
+    import seaborn as sns
+    from matplotlib import pyplot
 
-
-def panel_each(
-    parts: Mapping, xlabel: str, ylabel: str, size: tuple[float, float], share: bool = True
-) -> tuple[Figure, Iterator]:
-    """A figure with a titled panel for each entry, and each panel with its entry's name and value."""
-    figure = grid(len(parts), 4, size, share)
-    for ax, name in zip(figure.axes, parts, strict=True):
-        ax.set_title(title(name))
+    width, height = size
+    rows = ceil(len(titles) / across)
+    with pyplot.ioff():
+        grid = sns.FacetGrid(
+            pd.DataFrame({"panel": range(len(titles))}),  # by position, since two panels may have one title
+            col="panel",
+            col_wrap=ceil(len(titles) / rows),
+            height=height,
+            aspect=width / height,
+            sharex=share,
+            sharey=share,
+        )
+    pyplot.close(grid.figure)  # Otherwise pyplot would keep it, and a notebook would show it a second time.
+    grid.figure.set(dpi=_DPI, layout_engine="constrained")
+    for ax, text in zip(grid.axes, titles, strict=True):
+        ax.set_title(text)
         ax.tick_params(labelbottom=True)
+    return grid.figure
+
+
+def label_axes(figure: Figure, xlabel: str, ylabel: str) -> None:
+    """Give all the panels one label for each axis."""
     figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel(ylabel, fontsize="medium")
-    return figure, zip(figure.axes, parts, parts.values(), strict=True)
 
 
-def diagonal(ax: Any, through: float = 0) -> None:
-    """The line on which x and y are equal. The point that it goes `through` is kept in view."""
+def diagonal(ax: Axes, through: float = 0) -> None:
+    """Draw the line on which x and y are equal. The point that it goes `through` is kept in view."""
     ax.axline((through, through), slope=1, color=GREY, linestyle=":")
 
 
 def with_legend(figure: Figure) -> Figure:
     """The figure, with one legend at its right for all that its panels label."""
-    entries = {text: line for ax in figure.axes for line, text in zip(*ax.get_legend_handles_labels(), strict=True)}
-    figure.legend(entries.values(), entries, loc="outside right center", frameon=False)
+    entries = {}
+    for ax in figure.axes:
+        handles, labels = ax.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    figure.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
     return figure

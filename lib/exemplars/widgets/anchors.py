@@ -11,8 +11,8 @@ from exemplars.anchors.columns import Column
 from exemplars.anchors.inputs import check_table
 from exemplars.errors import InputError, check_number
 from exemplars.plots.anchors import compare
+from exemplars.plots.markup import as_text
 from exemplars.plots.output import png
-from exemplars.plots.tables import as_text
 
 _LARGEST = 1e18  # A whole number beyond this overflows a column of integers.
 

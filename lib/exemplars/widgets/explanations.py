@@ -10,9 +10,11 @@ from exemplars import metrics
 from exemplars.errors import as_list, check_choice
 from exemplars.experiments.study import Study
 from exemplars.explainers import EXPLAINERS
-from exemplars.plots.galleries import Cards, card_html, example_cards, verdict
-from exemplars.plots.style import BLUE, RED, TITLES
-from exemplars.plots.tables import as_text
+from exemplars.plots.cards import Cards, example_cards, explanandum_card
+from exemplars.plots.galleries import caption_html, item_html
+from exemplars.plots.markup import as_text
+from exemplars.plots.names import name_of
+from exemplars.plots.style import BLUE, RED
 
 _FIRST = ("if", "rif", "local")
 _SIDES = {1: f"solid {BLUE}; background: {BLUE}22", -1: f"dashed {RED}; background: {RED}22"}
@@ -60,13 +62,13 @@ class ExplanationExplorer(widgets.VBox):
     def cards(self) -> Cards:
         """What the controls ask for now."""
         explanandum, explanations = self._explain()
-        examples = {TITLES.get(name, name): example_cards(self.study, *said) for name, said in explanations.items()}
+        examples = {name_of(name): example_cards(self.study, *said) for name, said in explanations.items()}
         return {"Explanandum": [explanandum]} | examples
 
     def _explain(self) -> Any:
         """The explanandum's card, and each ticked explainer's examples, scores and popularities."""
         study, n, typed, chosen = self.study, self.n.value, self.message.value.strip(), self._order[self.item.value - 1]
-        card, explanations = (study.rows[chosen], verdict(study, study.rows[chosen])), {}
+        card, explanations = explanandum_card(study, study.rows[chosen]), {}
         if typed:
             model = study.trained
             x = model.inputs(study.features.encode(np.array([typed], dtype=object)) if model.texts is None else [typed])
@@ -123,8 +125,12 @@ class ExplanationExplorer(widgets.VBox):
         self.result.value, self.status.value = page, status
 
 
+def card_html(data: Any, position: int, caption: str, width: int) -> tuple[str, str]:
+    return item_html(data, position, width), caption_html(caption)
+
+
 def _title(name: str) -> str:
-    return as_text(TITLES.get(name, name))
+    return as_text(name_of(name))
 
 
 def _flow(*parts: str, basis: str = "auto") -> str:

@@ -5,7 +5,7 @@ import pytest
 
 import exemplars as ex
 from exemplars import plots
-from exemplars.plots.galleries import OUTLIER
+from exemplars.plots.cards import OUTLIER
 from exemplars.widgets.explanations import ExplanationExplorer
 
 
