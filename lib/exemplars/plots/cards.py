@@ -45,8 +45,10 @@ def training_cards(study: "Study", examples: Iterable[int], notes: Sequence[str]
     --------
     >>> import exemplars as ex
     >>> study = ex.Study("cats-dogs", ex.Settings(small=True))
-    >>> ex.plots.training_cards(study, [study.losses.argmax()], ["the hardest"])
-    [(..., 'labelled ..., loss ...\\\\nthe hardest')]
+    >>> [(position, caption)] = ex.plots.training_cards(study, [study.losses.argmax()], ["the hardest"])
+    >>> print(caption)
+    labelled ..., loss ...
+    the hardest
     """
     cards = []
     for example, note in zip_longest(examples, notes):

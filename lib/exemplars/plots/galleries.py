@@ -4,7 +4,9 @@ from base64 import b64encode
 from collections.abc import Sequence
 from html import escape
 from io import BytesIO
+from math import ceil
 
+import numpy as np
 from IPython.display import HTML, display
 from matplotlib import font_manager
 from matplotlib.figure import Figure
@@ -14,9 +16,9 @@ from exemplars.datasets import Dataset, picture
 from exemplars.plots.cards import Cards, HeadedCards
 from exemplars.plots.markup import as_text, html_table
 from exemplars.plots.output import save_figure, show
-from exemplars.plots.style import GREY, literal, panels
+from exemplars.plots.style import GREY, Size, literal, panels
 
-_SLIDE = 1920  # pixels: a gallery fills a slide of this width without being enlarged
+_SLIDE = 1920  # pixels: along its longer side, a gallery fills a slide without being enlarged
 _LEAST_DPI = 200  # for a dense screen
 _THUMBNAIL = 128  # pixels
 
@@ -57,7 +59,6 @@ def gallery_figure(data: Dataset, cards: Cards) -> Figure:
     figure = _picture_grid(data, cards) if data.kind == "image" else _text_grid(data, cards)
     letters_across = round(11 * figure.get_figwidth())
     figure.suptitle(literal(_drawable(_heading(data, cards)), letters_across, 3), fontsize=11)
-    figure.set_dpi(max(_LEAST_DPI, round(_SLIDE / max(figure.get_size_inches()))))
     return figure
 
 
@@ -93,11 +94,17 @@ def _longest(cards: Cards) -> int:
     return max(1, *map(len, cards.values()))
 
 
+def _sharp_panels(rows: int, columns: int, size: Size) -> tuple[Figure, np.ndarray]:
+    width, height = size
+    longer_side = max(columns * width, rows * height)
+    return panels(rows, columns, size, dpi=max(_LEAST_DPI, ceil(_SLIDE / longer_side)))
+
+
 def _picture_grid(data: Dataset, cards: Cards) -> Figure:
     """A column of pictures under each title."""
     captions = [_wrapped(caption.split("\n"), 24) for column in cards.values() for _, caption in column]
     lines = max((caption.count("\n") + 1 for caption in captions), default=0)
-    figure, axes = panels(_longest(cards), len(cards), (1.6, 1.85 + 0.15 * lines))
+    figure, axes = _sharp_panels(_longest(cards), len(cards), (1.75, 2.0 + 0.15 * lines))
     for ax in axes.flat:
         ax.set_axis_off()
     for column_axes, (title, column) in zip(axes.T, cards.items(), strict=True):
@@ -114,7 +121,7 @@ def _picture_grid(data: Dataset, cards: Cards) -> Figure:
 
 def _text_grid(data: Dataset, cards: Cards) -> Figure:
     """A row of boxes beside each title, each with a text or a table's row and its caption."""
-    figure, axes = panels(len(cards), _longest(cards), (4.2, 1.5))
+    figure, axes = _sharp_panels(len(cards), _longest(cards), (4.2, 1.5))
     for ax in axes.flat:
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set_visible(False)

@@ -141,7 +141,7 @@ def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
     Returns
     -------
     Figure
-        A panel for each metric of `paper`. A point on the diagonal agrees with the paper.
+        A panel for each metric that both hold. A point on the diagonal agrees with the paper.
 
     Examples
     --------
@@ -150,8 +150,8 @@ def beside_paper(ours: pd.DataFrame, paper: pd.DataFrame) -> Figure:
     >>> row = {"dataset": "mine", "explainer": "if", "n": 10, "metric": "relevance"}
     >>> figure = plots.beside_paper(pd.DataFrame([row | {"value": 0.55}]), pd.DataFrame([row | {"value": 0.52}]))
     """
-    metrics = list(paper["metric"].unique())
-    rows, apart = separate_runs(rows_of(ours, metrics))
+    rows, apart = separate_runs(rows_of(ours, paper["metric"].unique()))
+    metrics = [metric for metric in paper["metric"].unique() if metric in set(rows["metric"])]
     both = paper.merge(over_seeds(rows, apart), on=["explainer", "n", "metric"], suffixes=("_paper", ""))
     figure = facets([title(metric) for metric in metrics], (3.9, 3.3), across=2)
     for ax, metric in zip(figure.axes, metrics, strict=True):

@@ -123,7 +123,13 @@ def entry(text: object) -> str:
 
 
 def panels(
-    rows: int = 1, columns: int = 1, size: Size = (4.2, 3.2), *, sharex: Sharing = False, sharey: Sharing = False
+    rows: int = 1,
+    columns: int = 1,
+    size: Size = (4.2, 3.2),
+    *,
+    sharex: Sharing = False,
+    sharey: Sharing = False,
+    dpi: int = _DPI,
 ) -> tuple[Figure, np.ndarray]:
     """An empty figure in the project's style, for a plot of your own.
 
@@ -135,6 +141,8 @@ def panels(
         The width and the height of each panel, in inches.
     sharex, sharey : bool, "row" or "col"
         Which panels share that axis, as in matplotlib's `subplots`.
+    dpi : int
+        The pixels to an inch with which it is saved.
 
     Returns
     -------
@@ -151,7 +159,7 @@ def panels(
     (1, 3)
     """
     width, height = size
-    figure = Figure(figsize=(width * columns, height * rows), dpi=_DPI, layout="constrained")
+    figure = Figure(figsize=(width * columns, height * rows), dpi=dpi, layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -165,7 +173,7 @@ def facets(titles: Sequence[str], size: Size, across: int = 4, share: bool = Fal
 
     width, height = size
     rows = ceil(len(titles) / across)
-    with pyplot.ioff():
+    with pyplot.ioff(), pyplot.rc_context({"figure.dpi": _DPI}):
         grid = sns.FacetGrid(
             pd.DataFrame({"panel": range(len(titles))}),  # by position, since two panels may have one title
             col="panel",
@@ -176,7 +184,7 @@ def facets(titles: Sequence[str], size: Size, across: int = 4, share: bool = Fal
             sharey=share,
         )
     pyplot.close(grid.figure)  # Otherwise pyplot would keep it, and a notebook would show it a second time.
-    grid.figure.set(dpi=_DPI, layout_engine="constrained")
+    grid.figure.set_layout_engine("constrained")
     for ax, text in zip(grid.axes, titles, strict=True):
         ax.set_title(text)
         ax.tick_params(labelbottom=True)
