@@ -24,12 +24,14 @@ if TYPE_CHECKING:
     from exemplars.explainers.tracin import TracIn
     from exemplars.metrics.explanations import METRICS, Explanations
     from exemplars.models.heads import fit
+    from exemplars.models.registry import MODELS
     from exemplars.models.trained import Trained
 
 __all__ = [
     "DATASETS",
     "EXPLAINERS",
     "METRICS",
+    "MODELS",
     "Datamodels",
     "Dataset",
     "Explainer",
@@ -64,6 +66,7 @@ _HOMES = {
     "InputError": "errors",
     "Settings": "experiments.settings",
     "Study": "experiments.study",
+    "MODELS": "models.registry",
     "Trained": "models",
     "begin": "experiments.parameters",
     "evaluate": "experiments.scoring",

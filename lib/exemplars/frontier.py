@@ -41,7 +41,7 @@ def ingredients(study: Study) -> Ingredients:
         effect = local.effects(study.inputs(rows))
         return {"effect": effect, "closeness": np.array(local.terms.closeness), "price": local.terms.price.numpy()}
 
-    found = study.arrays("ingredients", (), compute, "local")
+    found = study.cache.get("ingredients", (), compute, "local")
     return Ingredients(cosine=metrics.cosine(vectors[rows], vectors[study.data.train]), **found)
 
 
@@ -68,7 +68,9 @@ def frontier(study: Study, dials: Sequence[float] = ()) -> Frontier:
         indices = best_supporters(effect, cosine, np.abs(effect).max(1).mean() * _CLOSENESS[step], n)
         if step not in _RETRAINED_STEPS:
             return indices, np.nan
-        real = study.arrays("bound", (indices,), lambda: {"drops": margin_drops(study.trained, study.x[some], indices)})
+        real = study.cache.get(
+            "bound", (indices,), lambda: {"drops": margin_drops(study.trained, study.x[some], indices)}
+        )
         return indices, real["drops"].mean()
 
     table = pd.DataFrame(points(study)).assign(explainer=study.explainers)

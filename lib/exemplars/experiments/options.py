@@ -1,68 +1,93 @@
-"""What an entry of `EXPLAINERS` says about itself: a class, or a `functools.partial` of one that fixes some options."""
+"""What an entry of `EXPLAINERS` or `MODELS` says about itself.
 
+An entry is a class or a function, or a `functools.partial` of one, which fixes some of its options.
+"""
+
+from collections.abc import Callable, Mapping
 from inspect import signature
-from typing import Any
 
-from exemplars.errors import as_list
+from exemplars.errors import InputError, as_list
 from exemplars.explainers.tracin import TracIn
+from exemplars.models import Trained
+
+Entry = Callable[..., object]
 
 
-def arguments(entry: Any, values: dict[str, Any]) -> dict[str, Any]:
-    """Those of `values` that its constructor names. None leaves a default.
+def arguments(entry: Entry, settings: Mapping[str, object]) -> dict[str, object]:
+    """The settings that an explainer's constructor names, as its arguments. A setting of None leaves the default.
 
-    With `takes`, only those listed there, and those that it shares with a parent of ours.
+    An explainer with `takes` gets only the names listed there, and those that it shares with a parent class of ours.
     """
-    if TracIn in _lineage(entry):
-        values = values | {"layers": values["tracin_layers"]}
-    defaults = _defaults(entry)
-    named = defaults.keys() & values.keys() - getattr(entry, "keywords", ())
-    if hasattr(_kind(entry), "takes"):
-        ours = [signature(parent).parameters for parent in _lineage(entry) if _is_ours(parent)]
-        named &= set(declared(entry)).union(*ours)
-    return {name: defaults[name] if values[name] is None else values[name] for name in sorted(named)}
+    values = dict(settings)
+    if is_tracin(entry):
+        values["layers"] = values["tracin_layers"]
+    own_defaults = defaults(entry)
+    fixed = getattr(entry, "keywords", {})
+    names = {name for name in own_defaults if name in values and name not in fixed}
+    if hasattr(unwrapped(entry), "takes"):
+        allowed = set(listed(entry))
+        for parent in filter(_is_ours, _constructors(entry)):
+            allowed.update(signature(parent).parameters)
+        names &= allowed
+    return {name: own_defaults[name] if values[name] is None else values[name] for name in sorted(names)}
 
 
-def declared(entry: Any) -> dict[str, Any]:
-    """The options that it lists in `takes`, with their defaults."""
-    return {name: _defaults(entry)[name] for name in _listed(entry)}
+def defaults(entry: Entry) -> dict[str, object]:
+    """The default of each of an explainer's options, with those that `**options` passes on to a parent."""
+    found: dict[str, object] = {}
+    for constructor in _constructors(entry):
+        _model, *parameters = signature(constructor).parameters.values()
+        for parameter in parameters:
+            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                found.setdefault(parameter.name, None if parameter.default is parameter.empty else parameter.default)
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    return dict.fromkeys(listed(entry)) | found
 
 
-def version(entry: Any) -> tuple | None:
+def listed(entry: Entry) -> list[str]:
+    """The names in its attribute `takes`."""
+    return as_list(getattr(unwrapped(entry), "takes", ()), "takes", str, empty=True)
+
+
+def version(entry: Entry) -> tuple[object, str] | None:
     """What stands for its code in a cache key. A user's code has none, unless it sets `version` itself."""
     own = "ours" if _is_ours(entry) else vars(entry).get("version")
-    names = _kind(entry).__module__, getattr(entry, "__qualname__", entry)  # a partial's text has its options
-    return None if own is None else (own, repr(names))
+    if own is None:
+        return None
+    name = getattr(entry, "__qualname__", entry)  # a partial has none, and its text holds its options
+    return own, repr((unwrapped(entry).__module__, name))
 
 
-def serves(entry: Any, trained: Any) -> bool:
-    """Whether it can explain this model."""
-    return not hasattr(_kind(entry), "serves") or _kind(entry).serves(trained)
+def why_not(entry: Entry, trained: Trained) -> str | None:
+    """Why an explainer cannot serve this model, or None if it can."""
+    can_explain = getattr(unwrapped(entry), "can_explain", None) or getattr(unwrapped(entry), "serves", None)
+    if can_explain is None or can_explain(trained):
+        return None
+    try:
+        entry(trained)
+    except InputError as refusal:
+        return str(refusal)
+    return "Its method `can_explain` refuses this model."
 
 
-def _is_ours(entry: Any) -> bool:
-    return entry.__module__.startswith("exemplars.")
+def is_tracin(entry: Entry) -> bool:
+    """Whether it is TracIn or one of its kind, whose option `layers` is the setting `tracin_layers`."""
+    return TracIn in _constructors(entry)
 
 
-def _listed(entry: Any) -> list[str]:
-    return as_list(getattr(_kind(entry), "takes", ()), "takes", str, empty=True)
-
-
-def _kind(entry: Any) -> Any:
+def unwrapped(entry: Entry) -> Entry:
+    """The class or the function itself, without any `partial` around it."""
     return getattr(entry, "func", entry)
 
 
-def _lineage(entry: Any) -> Any:
-    """The class and those of its parents that have a constructor, or a function alone."""
-    kind = _kind(entry)
-    return [each for each in kind.__mro__[:-1] if "__init__" in vars(each)] if isinstance(kind, type) else [kind]
+def _is_ours(entry: Entry) -> bool:
+    return entry.__module__.startswith("exemplars.")
 
 
-def _defaults(entry: Any) -> dict[str, Any]:
-    """The default of each argument after the model, with those that `**options` passes to a parent."""
-    found: dict[str, Any] = {}
-    for owner in _lineage(entry):
-        own = list(signature(owner).parameters.values())
-        found = {each.name: None if each.default is each.empty else each.default for each in own[1:]} | found
-        if all(each.kind != each.VAR_KEYWORD for each in own):
-            break
-    return dict.fromkeys(_listed(entry)) | found
+def _constructors(entry: Entry) -> list[Entry]:
+    """A class and those of its parents that have a constructor of their own, or a function alone."""
+    kind = unwrapped(entry)
+    if not isinstance(kind, type):
+        return [kind]
+    return [parent for parent in kind.__mro__ if parent is not object and "__init__" in vars(parent)]

@@ -1,6 +1,5 @@
 """The protocols, the control for correctness and the verdicts, against computations that share no code with ours."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +20,8 @@ AUTHORS = ex.Settings(protocol="authors", backend="closed_form")
 def test_a_named_setting_overrides_its_protocol_and_the_rest_follow_a_change_of_protocol():
     paper = ex.Settings(protocol="paper", breakers=0.1, hidden=0)
     assert (paper.breakers, paper.hidden, paper.layer, paper.rule2, paper.select) == (0.1, 0, -1, "spam", "both")
-    for moved in (paper.but(protocol="authors"), replace(paper, protocol="authors")):
-        assert moved == ex.Settings(protocol="authors", breakers=0.1) and moved.rule2 == "ham"
+    moved = paper.but(protocol="authors")
+    assert moved == ex.Settings(protocol="authors", breakers=0.1) and moved.rule2 == "ham"
     assert AUTHORS.but(select="both").but(protocol="tuned").select == "both"
     assert AUTHORS.but(protocol="tuned", backend=None) == ex.Settings()
     with pytest.raises(ex.InputError, match="Did you mean 'authors'"):

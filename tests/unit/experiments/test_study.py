@@ -16,6 +16,7 @@ from exemplars import datasets
 from exemplars.experiments.faithfulness import faithfulness
 from exemplars.experiments.settings import parameters
 from exemplars.explainers import ranking
+from exemplars.metrics import formulas
 from exemplars.support import cache
 
 QUICK = ex.Settings(small=True, explainers=["if", "knn"])
@@ -79,7 +80,8 @@ def test_a_sample_is_reported_and_any_row_can_be_explained():
 def test_a_model_without_checkpoints_or_retraining_gets_the_explainers_that_can_serve_it(blobs):
     x, y, t = blobs()
     study = ex.Study.from_model(ex.wrap(train(x, y, 0), x, y, l2=0.1), t)
-    assert not {"dm", "tracin"} & set(study.explainers) and "dm, tracin" in study.notes[0]
+    assert not {"dm", "tracin"} & set(study.explainers) and list(study.left_out) == ["dm", "tracin"]
+    assert "dm" in study.notes[0] and "`retrain`" in study.notes[0] and "`checkpoints`" in study.notes[1]
     with pytest.raises(ex.InputError, match="retrain"):
         faithfulness(study.varied(explainers=["knn"]))
 
@@ -93,7 +95,7 @@ def test_the_spread_of_the_margin_is_that_between_retrainings(blobs):
         trained = ex.wrap(train(x, y, 0), x, y, retrain=lambda x, y, seeds=seeds: train(x, y, next(seeds)))
         study = ex.Study.from_model(trained, t, settings=settings)
         spreads.append(faithfulness(study, lds=False).set_index("metric").loc["margin_spread", "value"])
-    margins = [train(x, y, seed)(torch.tensor(t[study.sample(4)])).diff().detach().numpy() for seed in range(4, 12)]
+    margins = [train(x, y, seed)(torch.tensor(t[study.sample(4)])).diff().detach().numpy() for seed in range(8)]
     assert spreads == pytest.approx([0, np.std(margins, axis=0, ddof=1).mean()], abs=1e-9)
 
 
@@ -146,7 +148,22 @@ def test_a_protocols_options_make_its_explainers_without_a_study(protocol, blobs
     x, y, t = blobs()
     settings, trained = ex.Settings(protocol=protocol, small=True), ex.fit(x, y, 0.05)
     for name in settings.explainers:
-        assert ex.EXPLAINERS[name](trained, **settings.options(name)).scores(t).shape == (len(t), len(x))
+        assert ex.EXPLAINERS[name](trained, **settings.options(name, "table")).scores(t).shape == (len(t), len(x))
+
+
+def test_the_divisor_that_depends_on_the_kind_of_data_is_never_guessed():
+    authors = ex.Settings(protocol="authors")
+    assert [authors.options("rif_loss", kind)["divisor"] for kind in ("text", "image")] == ["error", "clipped"]
+    assert authors.but(divisor="error").options("rif_loss")["divisor"] == "error"
+    with pytest.raises(ex.InputError, match="depends on the kind of data"):
+        authors.options("rif_loss")
+
+
+def test_settings_keep_what_was_given_apart_from_what_was_filled_in():
+    settings = ex.Settings(protocol="authors", select="both", small=True)
+    assert settings.given == {"select": "both", "small": True, "protocol": "authors"}
+    assert (settings.explananda, settings.but(small=False).explananda) == (40, 600)
+    assert settings.but(protocol="tuned", select=None).select == "absolute"
 
 
 def test_an_explainer_declares_an_option_of_its_own(monkeypatch, blobs):
@@ -216,6 +233,24 @@ def test_a_varied_study_keeps_its_explananda_and_added_scores(blobs):
         study.varied(made_up(*blobs(60)[:2]))
 
 
+def test_added_scores_serve_any_study_of_some_of_their_explananda(blobs):
+    x, y, _ = blobs()
+    study = ex.Study(replace(made_up(x, y), meets_rule=x[:, 0] > 0), QUICK.but(explainers=["knn"], sizes=[3]))
+    scores = study.explainer("knn").scores(study.x)
+    study.add("mine", scores)
+    few = study.explaining(study.rows[[4, 1]])
+    assert few.top("mine").indices.tolist() == np.argsort(-abs(scores[[4, 1]]))[:, :3].tolist()
+    on_rule = study.for_rule().table().pivot_table("value", "metric", "explainer")
+    assert "net_correctness" in on_rule.index and list(on_rule["mine"]) == list(on_rule["knn"])
+
+    study.add("mine", -scores)
+    assert (few.top("mine").scores == -study.explaining(few.rows).top("mine").scores).all()
+    elsewhere = study.explaining(study.data.train[:2])
+    assert elsewhere.explainers == ["knn"] and "Left out: mine" in elsewhere.notes[0]
+    with pytest.raises(ex.InputError, match="cover only the"):
+        elsewhere.top("mine")
+
+
 def test_a_score_of_zero_is_no_reason_and_rows_have_names(blobs):
     data = made_up(*blobs()[:2])
     study = ex.Study(data, QUICK.but(explainers=["knn"])).explaining([0, 1])
@@ -268,10 +303,13 @@ def test_ones_own_metric_and_data_set_join_the_table(monkeypatch, blobs):
 @pytest.mark.parametrize("name", ["relevance", "overlap", "correctness"])
 def test_a_studys_metrics_come_from_the_plain_formulas(name, monkeypatch, blobs, tmp_path):
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
-    monkeypatch.setattr(ex.metrics, name, lambda *_: 0.123)
+    if name == "overlap":
+        monkeypatch.setattr(formulas, name, lambda *_: 0.125)
+    else:
+        monkeypatch.setattr(formulas, f"{name}_of_each", lambda indices, _: np.full(len(indices), 0.125))
     x, y, _ = blobs()
     study = ex.Study(replace(made_up(x, y), meets_rule=x[:, 0] > 0), QUICK.but(explainers=["knn"], sizes=[2]))
-    assert pd.concat([study.table(), study.for_rule().table()]).set_index("metric").at[name, "value"] == 0.123
+    assert pd.concat([study.table(), study.for_rule().table()]).set_index("metric").at[name, "value"] == 0.125
 
 
 def test_the_ceiling_tells_retraining_that_follows_its_rows_from_noise(blobs):
