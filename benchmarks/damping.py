@@ -14,8 +14,8 @@ for name, make in networks.VALIDATION.items():
     case = make()
     for layers, damping in product(("all", "last"), [None, *10 ** np.arange(-4, 0.6, 0.5)]):
         explainer = ex.Influence(case.wrapped(layers=layers), damping=damping)
-        lds = case.lds(explainer.scores(case.test))
-        rows.append((name, layers, damping is None, explainer.curvature.damping, lds, case.ceiling))
+        lds = case.lds(explainer.scores(case.test)).value
+        rows.append((name, layers, damping is None, explainer.curvature.damping, lds, case.ceiling.value))
 table = pd.DataFrame(rows, columns=["network", "layers", "default", "damping", "lds", "ceiling"])
 table.to_csv(Path(__file__).parent / "results" / "damping.csv", index=False, float_format="%.3g")
 print(table.to_string(index=False))

@@ -18,9 +18,11 @@ import torch
 import exemplars as ex
 
 PATH = Path(__file__).parent / "results" / "layers.csv"
+ESTIMATES = ["lds", "low", "high", "ceiling", "ceiling_low", "ceiling_high", "our_lead", "lead_low", "lead_high"]
 rows = []
 for name in sys.argv[1:] or networks.MEASURED:
     case = networks.MEASURED[name]()
+    scored = {}
     for method, options, backend in [
         ("last layer", {"layers": "last"}, "closed_form"),
         ("all layers", {}, None),
@@ -36,10 +38,12 @@ for name in sys.argv[1:] or networks.MEASURED:
             explainer.curvature.damping, start = damping, time.process_time()  # kronfluence reads it when it scores
             scores = explainer.scores(case.test)
             seconds = built + time.process_time() - start
-            rows.append((name, method, damping, case.lds(scores), case.ceiling, seconds))
+            scored[method] = scores
+            lead = case.lead(scored["all layers"], scores) if method == "kronfluence" else [np.nan] * 3
+            rows.append((name, method, damping, *case.lds(scores), *case.ceiling, *lead, seconds))
             print(*rows[-1], flush=True)
 
-table = pd.DataFrame(rows, columns=["network", "method", "damping", "lds", "ceiling", "seconds"])
+table = pd.DataFrame(rows, columns=["network", "method", "damping", *ESTIMATES, "seconds"])
 if sys.argv[1:] and PATH.exists():
     table = pd.concat([pd.read_csv(PATH).query("network not in @sys.argv"), table])
 table.to_csv(PATH, index=False, float_format="%.3g")

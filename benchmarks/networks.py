@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 import exemplars as ex
 from exemplars import datasets, metrics
+from exemplars.metrics.intervals import students_t
+from exemplars.metrics.lds import resampled_lds
 from exemplars.models import objective, random_subsets
 from exemplars.paths import cache_dir
 from exemplars.support.cache import digest
@@ -49,12 +51,19 @@ class Case:
     def wrapped(self, **options: object) -> ex.Trained:
         return ex.wrap(self.model, self.x, self.y, l2=DECAY, **options)
 
-    def lds(self, scores: np.ndarray) -> float:
-        return float(metrics.rank_correlations(scores @ self.keep.T, self.margins.T[: len(scores)]).mean())
+    def lds(self, scores: np.ndarray) -> metrics.Estimate:
+        return metrics.lds_estimate(scores @ self.keep.T, self.margins.T)
+
+    def lead(self, scores: np.ndarray, others: np.ndarray) -> metrics.Estimate:
+        """The LDS of `scores` less that of `others`, on the same resamples of the explananda and the subsets."""
+        value = self.lds(scores).value - self.lds(others).value
+        first, second = (resampled_lds(each @ self.keep.T, self.margins.T) for each in (scores, others))
+        error = students_t(len(self.keep)) * (first - second).std()
+        return metrics.Estimate(value, value - error, value + error)
 
     @property
-    def ceiling(self) -> float:
-        return metrics.lds_ceiling(self.margins.T, self.again.T).value
+    def ceiling(self) -> metrics.Estimate:
+        return metrics.lds_ceiling(self.margins.T, self.again.T)
 
 
 def remembered(key: object, compute: Callable[[], Tensor]) -> np.ndarray:

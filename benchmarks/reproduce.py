@@ -63,9 +63,9 @@ def measure(tree: Path, cache: Path, arguments: list[str]) -> dict[str, float]:
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--beside", default="dd383ad", metavar="COMMIT", help="default: dd383ad, which is version 0.1")
+parser.add_argument("--beside", default="82045dd", metavar="COMMIT", help="default: 82045dd, the last release")
 parser.add_argument("--run", default="", metavar="ARGS", help="for `exemplars run`, such as '03 -p small True'")
-parser.add_argument("--pytest", default="", metavar="ARGS", help="for pytest, such as tests/test_metrics.py")
+parser.add_argument("--pytest", default="", metavar="ARGS", help="for pytest, such as tests/unit")
 parser.add_argument("--no-tests", action="store_true", help="measure only the notebooks")
 given = parser.parse_args()
 

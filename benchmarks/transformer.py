@@ -65,7 +65,7 @@ twice = enumerate([*keep, *keep], 1)
 retrained = [remembered((key, seed, mask), partial(margins, seed, mask)) for seed, mask in twice]
 actual, again = np.hsplit(np.stack(retrained).T, 2)
 table = pd.DataFrame(rows, columns=["method", "parameters", "damping", "seconds", "peak_gb"])
-table[["lds", "low", "high"]] = [metrics.mean_estimate(metrics.rank_correlations(s @ keep.T, actual)) for s in scores]
+table[["lds", "low", "high"]] = [metrics.lds_estimate(each @ keep.T, actual) for each in scores]
 table[["ceiling", "ceiling_low", "ceiling_high"]] = metrics.lds_ceiling(actual, again)
 table["accuracy"] = (predicted.numpy() == data.labels[test]).mean()
 table.to_csv(Path(__file__).parent / "results" / "transformer.csv", index=False, float_format="%.3g")

@@ -1,5 +1,7 @@
 """Table 1 with each remaining difference from the authors' code taken their way: writes figures/differences.csv.
 
+It also writes figures/penalty.csv: RIF as coded, with the penalty's gradient and without it, over five seeds.
+
 The pictures are those of `inception.py`, and FOLDER is where that script keeps their features.
 """
 
@@ -13,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from inception import FULL_SIZE, ROOT, features, study_of
+from inception import AS_HARD, FULL_SIZE, ROOT, features, study_of
 from scipy.special import expit
 from sklearn.linear_model import Lasso, LogisticRegression
 
@@ -35,7 +37,6 @@ class Variation:
     explainers: tuple[str, ...] = AS_CODED
     sampled: bool = False
     free_intercept: bool = False
-    penalty_in_gradient: bool = False
     true_label: bool = False
     n_a_side: bool = False
     select: str = "both"
@@ -49,7 +50,6 @@ VARIATIONS = {
     "nothing": Variation(),
     "sampled LiSSA": Variation(BY_INFLUENCE, sampled=True),
     "unpenalised intercept": Variation(BY_INFLUENCE, free_intercept=True),
-    "penalty in each gradient": Variation(BY_INFLUENCE, penalty_in_gradient=True),
     "true label": Variation(true_label=True),
     "N a side": Variation(n_a_side=True),
     "supporters only": Variation(select="supporters"),
@@ -61,7 +61,6 @@ VARIATIONS = {
         BY_INFLUENCE,
         sampled=True,
         free_intercept=True,
-        penalty_in_gradient=True,
         true_label=True,
         repeats=True,
         fewer_french=True,
@@ -122,7 +121,7 @@ def influence(study: ex.Study, variation: Variation) -> dict[str, np.ndarray]:
     theta = np.append(model.coef_, model.intercept_ if free else [])
     margins, labels = (2 * y - 1) * (x @ theta), true_labels(study) if variation.true_label else t @ theta > 0
     errors, curvatures = expit(-margins), expit(margins) * expit(-margins)
-    gradients = ((1 - 2 * y) * errors)[:, None] * x + variation.penalty_in_gradient * 2 * study.l2 * theta
+    gradients = ((1 - 2 * y) * errors)[:, None] * x + 2 * study.l2 * theta
     directions = (1 - 2 * labels)[:, None] * t  # an explanandum's own slope scales its scores, and keeps their order
     if variation.sampled:
         rng = np.random.default_rng(study.settings.seed)
@@ -196,12 +195,28 @@ def varied(study: ex.Study, dataset: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["dataset", "seed", "explainer", "n", "metric", "value", "difference"])
 
 
+def both_forms(study: ex.Study, dataset: str) -> pd.DataFrame:
+    """Every metric of RIF as coded, with the penalty's gradient and without it."""
+    tables = [
+        study.varied(explainers=["rif_loss"], penalty_gradient=term).table().assign(penalty_gradient=term)
+        for term in (True, False)
+    ]
+    return pd.concat(tables).assign(dataset=dataset)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="where the features are kept")
-    folder, tables = parser.parse_args().folder, []
-    for seed in SEEDS:
+    folder = parser.parse_args().folder
+    differences, forms = [], []
+    for seed in range(5):
         settings = ex.Settings(protocol="authors", seed=seed, backend="closed_form")
-        tables += [varied(ex.Study(rule, settings).for_rule(), rule) for rule in datasets.RULES]
-        tables.append(varied(study_of(features(folder, FULL_SIZE), settings), "dog-fish"))
-    pd.concat(tables).round(5).to_csv(ROOT / "figures" / "differences.csv", index=False)
+        rules = {rule: ex.Study(rule, settings).for_rule() for rule in datasets.RULES}
+        pictures = {pixels: study_of(features(folder, pixels), settings) for pixels in (FULL_SIZE, AS_HARD)}
+        forms += [both_forms(study, rule) for rule, study in rules.items()]
+        forms += [both_forms(study, f"InceptionV3, {pixels} px") for pixels, study in pictures.items()]
+        if seed in SEEDS:
+            differences += [varied(study, rule) for rule, study in rules.items()]
+            differences.append(varied(pictures[FULL_SIZE], "dog-fish"))
+    pd.concat(differences).round(5).to_csv(ROOT / "figures" / "differences.csv", index=False)
+    pd.concat(forms).round(5).to_csv(ROOT / "figures" / "penalty.csv", index=False)

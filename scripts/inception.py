@@ -1,4 +1,4 @@
-"""The paper's Table 1 for pictures, with its own encoder: writes figures/inception.csv.
+"""The paper's Table 1 for pictures, with its own encoder: writes figures/inception.csv and inception_two_layers.csv.
 
 `dog-fish` is an easier task than the paper's, so the pictures are also shrunk to make it harder. Encoding needs the
 `timm` extra. The features are kept in FOLDER, and may not be passed on, since the photographs are ImageNet's.
@@ -21,7 +21,8 @@ from exemplars.experiments.evidence import evidence
 
 ROOT = Path(__file__).resolve().parents[1]
 FULL_SIZE = 160  # the shorter side of Imagenette's photographs
-PIXELS = (FULL_SIZE, 56, 40, 28)  # 56 was added since the paper's accuracy fell between the first and the third
+AS_HARD = 56  # the size at which the model's accuracy is nearest the paper's
+PIXELS = (FULL_SIZE, AS_HARD, 40, 28)
 SEEDS = range(5)
 EXPLAINERS = ["if", "dm", "tracin_p", "rif_loss", "tracin", "rif", "random"]
 
@@ -70,6 +71,13 @@ def measure(x: np.ndarray, seed: int, solver: str) -> pd.DataFrame:
     return pd.concat([study.table(), evidence(study)]).assign(solver=solver, accuracy=study.accuracy)
 
 
+def measure_two_layers(x: np.ndarray, seed: int) -> pd.DataFrame:
+    """The same for the head that the paper's text describes. Retraining it is slow, so DM has seed 0 alone."""
+    explainers = [name for name in EXPLAINERS if name != "dm" or seed == 0]
+    study = study_of(x, ex.Settings(protocol="paper", seed=seed, explainers=explainers, backend="closed_form"))
+    return study.table().assign(accuracy=study.accuracy, pixels=AS_HARD)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="where the features are kept")
@@ -79,3 +87,5 @@ if __name__ == "__main__":
         for pixels, seed, solver in product(PIXELS, SEEDS, ("lissa", "exact"))
     ]
     pd.concat(tables).round(5).to_csv(ROOT / "figures" / "inception.csv", index=False)
+    tables = [measure_two_layers(features(folder, AS_HARD), seed) for seed in SEEDS]
+    pd.concat(tables).round(5).to_csv(ROOT / "figures" / "inception_two_layers.csv", index=False)

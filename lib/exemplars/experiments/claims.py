@@ -1,8 +1,11 @@
-"""The paper's claims, each as comparisons that a result table can settle."""
+"""The paper's claims, each as comparisons that a result table can settle.
 
-from collections.abc import Iterator
+A *case* is one claim on one data set at one N. It holds, is contradicted, or is too close to call.
+"""
+
+from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,11 +13,15 @@ from exemplars.datasets import RULES
 from exemplars.experiments.paper import AS_CODED, PUBLISHED
 from exemplars.experiments.rule_learning import LEARNED
 from exemplars.experiments.scoring import mean_of_rules
+from exemplars.metrics import Estimate
 
-HOLDS, FAILS, CLOSE, UNTESTED = "holds", "does not hold", "too close to call", "not tested"
+HOLDS = "holds"
+FAILS = "does not hold"
+CLOSE = "too close to call"
+UNTESTED = "not tested"
 _WORST_FIRST = (FAILS, CLOSE, HOLDS, UNTESTED)
 _CASE = ["claim", "dataset", "n", "reading"]
-_READINGS = {"as coded": dict(zip(PUBLISHED, AS_CODED, strict=True)), "published": {}}  # of RIF and TracIn
+_ALL_RULES = "sms-rules"
 
 
 class Claim(NamedTuple):
@@ -26,8 +33,25 @@ class Claim(NamedTuple):
     smaller: tuple[str | float, ...]  # explainers' names, or a constant
     slack: float = 0
 
+    @property
+    def about(self) -> str:
+        """Whether it is about the "explainers", or only checks the "model" that they explain."""
+        return "model" if self.larger == _MODEL else "explainers"
 
-_PLAIN, _IF, _RIF, _IF_DM, _MODEL = ("if", "dm", "tracin"), ("if",), ("rif",), ("if", "dm"), ("model",)
+
+class Finding(NamedTuple):
+    """The verdict on one comparison, its figures in words, and by how much the side that should be larger is so."""
+
+    verdict: str
+    evidence: str
+    gap: float = 0
+
+
+_PLAIN = ("if", "dm", "tracin")
+_IF_DM = ("if", "dm")
+_IF = ("if",)
+_RIF = ("rif",)
+_MODEL = ("model",)
 GROUPS = {
     "Class outliers take over, except under RIF": (
         Claim("§4.2 Popularity is more uneven for IF, DM and TracIn than for RIF", "top_popularity", _PLAIN, _RIF),
@@ -63,81 +87,272 @@ GROUPS = {
 CLAIMS = {claim: group for group, claims in GROUPS.items() for claim in claims}
 
 
-def judge(table: pd.DataFrame) -> pd.DataFrame:
+def judge(table: pd.DataFrame, as_coded: bool | None = None) -> pd.DataFrame:
     """A verdict on each claim in one run's table, for each data set, N and `reading` of RIF and TracIn.
 
-    The readings are "published" and, if the table has `tracin_p`, "as coded" by the paper's first author.
-    A claim holds if every comparison's intervals are apart in its direction, and does not hold if any are apart the
-    other way. Explainers are judged on each rule that the model learned, and on the mean of those, "sms-rules".
+    A claim holds if every comparison's intervals are apart in its direction. It does not hold if any are apart the
+    other way, and is otherwise too close to call. Explainers are judged on each rule that the model learned, and on
+    the mean of the learned SMS rules, "sms-rules".
+
+    Parameters
+    ----------
+    table : DataFrame
+        A tidy table of one seed, such as `experiments.sweep.results` gives.
+    as_coded : bool, optional
+        Whether to judge RIF and TracIn "as coded" by the paper's first author, as well as "published". By default
+        that is done if the table has `tracin_p`.
+
+    Returns
+    -------
+    DataFrame
+        The columns `claim`, `dataset`, `n`, `reading` and `verdict`, with the `evidence` and the `gap` of the
+        comparison that fared worst.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.claims import judge
+    >>> from exemplars.experiments.sweep import read_sweep
+    >>> run = read_sweep(by="protocol").query("protocol == 'exact' and dataset == 'sms' and seed == 0")
+    >>> judge(run).query("claim.str.contains('largest active domain')")["verdict"].tolist()
+    ['holds', 'holds', 'holds']
     """
+    if as_coded is None:
+        as_coded = "tracin_p" in set(table["explainer"])
+    readings = ["as coded", "published"] if as_coded else ["published"]
+
     unlearned = list(table.loc[(table["metric"] == "rule_accuracy") & (table["value"] < LEARNED), "dataset"])
     usable = table[(table["explainer"] != "model") & ~table["dataset"].isin(unlearned)]
-    readings = list(_READINGS) if (table["explainer"] == "tracin_p").any() else ["published"]
-    found: dict[tuple, dict[str, Any]] = {}
+    estimates: dict[tuple[str, str, int], dict[str, Estimate]] = {}
     for row in pd.concat([table, mean_of_rules(usable)]).itertuples():
-        found.setdefault((row.metric, row.dataset, row.n), {})[row.explainer] = row.value, row.low, row.high
+        by_explainer = estimates.setdefault((row.metric, row.dataset, row.n), {})
+        by_explainer[row.explainer] = Estimate(row.value, row.low, row.high)
+
     rows = []
-    for claim, ((metric, dataset, n), known), reading in product(CLAIMS, found.items(), readings):
-        if metric == claim.metric:
-            rank, gap, evidence = min(_comparisons(claim, known, reading), key=lambda c: (c[0] != 3, c))
-            if dataset in unlearned and claim.larger != _MODEL:
-                rank, evidence = 3, "the model has not learned this rule"
-            flag = f"; without {', '.join(unlearned)} (not learned)" if unlearned and dataset == "sms-rules" else ""
-            rows.append((claim.wording, dataset, n, reading, _WORST_FIRST[rank], evidence + flag, gap))
-    return pd.DataFrame(rows, columns=[*_CASE, "verdict", "evidence", "gap"])
+    for claim, (metric, dataset, n), reading in product(CLAIMS, estimates, readings):
+        if metric != claim.metric:
+            continue
+        finding = _worst(list(_findings(claim, estimates[metric, dataset, n], reading)))
+        if dataset in unlearned and claim.about == "explainers":
+            finding = Finding(UNTESTED, "the model has not learned this rule", finding.gap)
+        if dataset == _ALL_RULES and unlearned:
+            finding = finding._replace(evidence=f"{finding.evidence}; without {', '.join(unlearned)} (not learned)")
+        rows.append((claim.wording, dataset, n, reading, *finding))
+    return pd.DataFrame(rows, columns=[*_CASE, *Finding._fields])
 
 
-def judge_seeds(runs: pd.DataFrame, by: str = "protocol") -> pd.DataFrame:
-    """`judge` for each seed of each protocol. A case's verdict is that of most of the `seeds` that tested it."""
-    each = pd.concat(judge(run).assign(**{by: key[0]}) for key, run in runs.groupby([by, "seed"], sort=False))
-    each = each.assign(
-        held=each["verdict"] == HOLDS, failed=each["verdict"] == FAILS, seeds=each["verdict"] != UNTESTED
-    )
-    cases = each.groupby([by, *_CASE], sort=False)[["held", "failed", "seeds"]].sum().reset_index()
-    conditions = [(cases[column] > cases["seeds"] / 2, word) for column, word in (("held", HOLDS), ("failed", FAILS))]
-    return cases.assign(verdict=pd.Series(CLOSE, cases.index).case_when([*conditions, (cases["seeds"] == 0, UNTESTED)]))
+def judge_seeds(runs: pd.DataFrame, by: str = "protocol", as_coded: bool | None = None) -> pd.DataFrame:
+    """`judge` for each seed. A case's verdict is that of most of the seeds that tested it.
+
+    Parameters
+    ----------
+    runs : DataFrame
+        A tidy table of several seeds.
+    by : str
+        The column that tells set-ups apart. Each is judged by itself.
+    as_coded : bool, optional
+        As for `judge`.
+
+    Returns
+    -------
+    DataFrame
+        For each case, the number of `seeds` that tested it, in how many it `held` and `failed`, and its `verdict`.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.claims import judge_seeds
+    >>> from exemplars.experiments.sweep import read_sweep
+    >>> runs = read_sweep(by="protocol").query("protocol == 'exact' and dataset == 'sms' and n == 10")
+    >>> judge_seeds(runs).query("claim.str.contains('largest active domain')")["held"].tolist()
+    [5]
+    """
+    grouped = runs.groupby([by, "seed"], sort=False)
+    judged = pd.concat(judge(run, as_coded).assign(**{by: set_up}) for (set_up, _), run in grouped)
+    judged["held"] = judged["verdict"] == HOLDS
+    judged["failed"] = judged["verdict"] == FAILS
+    judged["seeds"] = judged["verdict"] != UNTESTED
+    cases = judged.groupby([by, *_CASE], sort=False)[["held", "failed", "seeds"]].sum().reset_index()
+    cases["verdict"] = [_majority(case.held, case.failed, case.seeds) for case in cases.itertuples()]
+    return cases
 
 
 def summary(cases: pd.DataFrame) -> pd.DataFrame:
-    """Each claim once, with its group: reproduced if it holds in every case tested, and not if it holds in none."""
-    cases = cases[cases["verdict"] != UNTESTED]
-    tally = (cases["verdict"] == HOLDS).groupby(cases["claim"]).agg(held="sum", cases="size")
-    tally = tally.reindex([claim.wording for claim in CLAIMS], fill_value=0)
-    words = [(tally["cases"] == 0, UNTESTED), (tally["held"] == tally["cases"], "✓ reproduced")]
-    outcome = pd.Series("◐ in part", tally.index).case_when([*words, (tally["held"] == 0, "✗ not reproduced")])
-    return tally.assign(outcome=outcome, group=list(CLAIMS.values())).reset_index()
+    """Each claim once, with the number of its cases that held, were undecided and were contradicted.
+
+    The `outcome` puts those counts into words:
+
+    - "✓ reproduced": every case held.
+    - "◐ in part": some held, and the rest were too close to call.
+    - "± mixed": some held, and some were contradicted.
+    - "✗ not reproduced": none held, and most were contradicted.
+    - "? undecided": none held, and at least half were too close to call.
+
+    Parameters
+    ----------
+    cases : DataFrame
+        The result of `judge` or `judge_seeds`, for one set-up and one reading.
+
+    Returns
+    -------
+    DataFrame
+        The columns `claim`, `held`, `cases`, `outcome`, `group`, `undecided`, `contradicted` and `about`. The last
+        is "model" for a check that the model learned the rules, and otherwise "explainers".
+
+    Examples
+    --------
+    >>> from exemplars.experiments.claims import judge_seeds, summary
+    >>> from exemplars.experiments.sweep import read_sweep
+    >>> runs = read_sweep(by="protocol").query("protocol == 'exact' and dataset == 'sms'")
+    >>> summary(judge_seeds(runs)).loc[3, ["claim", "outcome"]].tolist()
+    ['§4.2 RIF has the largest active domain', '✓ reproduced']
+    """
+    rows = []
+    for claim, group in CLAIMS.items():
+        its_verdicts = cases.loc[cases["claim"] == claim.wording, "verdict"].tolist()
+        held = its_verdicts.count(HOLDS)
+        undecided = its_verdicts.count(CLOSE)
+        contradicted = its_verdicts.count(FAILS)
+        rows.append(
+            {
+                "claim": claim.wording,
+                "held": held,
+                "cases": held + undecided + contradicted,
+                "outcome": _outcome(held, undecided, contradicted),
+                "group": group,
+                "undecided": undecided,
+                "contradicted": contradicted,
+                "about": claim.about,
+            }
+        )
+    return pd.DataFrame(rows)
 
 
-def verdicts(table: pd.DataFrame) -> pd.DataFrame:
-    """The worst of `judge`'s verdicts over N, or over the rules, for each claim and data set, in its first reading."""
-    cases = judge(table).drop_duplicates(["claim", "dataset", "n"])
-    cases = cases[(cases["n"] == 0) | ~cases["dataset"].isin(RULES)]
-    at = cases["dataset"].where(cases["n"] == 0, "N = " + cases["n"].astype(str))
+def verdicts(table: pd.DataFrame, as_coded: bool | None = None) -> pd.DataFrame:
+    """The worst of `judge`'s verdicts for each claim and data set, over N or over the SMS rules.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A tidy table of one seed.
+    as_coded : bool, optional
+        As for `judge`. Where there are two readings, this takes "as coded".
+
+    Returns
+    -------
+    DataFrame
+        The columns `claim`, `dataset`, `verdict` and `evidence`.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.claims import verdicts
+    >>> from exemplars.experiments.sweep import read_sweep
+    >>> run = read_sweep(by="protocol").query("protocol == 'exact' and dataset == 'sms' and seed == 0")
+    >>> verdicts(run).loc[3, ["claim", "verdict"]].tolist()
+    ['§4.2 RIF has the largest active domain', 'holds']
+    """
+    cases = judge(table, as_coded).drop_duplicates(["claim", "dataset", "n"])
+    on_one_rule = cases["dataset"].isin(RULES)
+    of_the_model = cases["n"] == 0
+    where = cases["dataset"].where(of_the_model, "N = " + cases["n"].astype(str))
     cases = cases.assign(
-        dataset=cases["dataset"].where(cases["n"] > 0, "sms-rules"), evidence=at + ": " + cases["evidence"]
+        dataset=cases["dataset"].mask(on_one_rule, _ALL_RULES),
+        evidence=where + ": " + cases["evidence"],
+        rank=cases["verdict"].map(_WORST_FIRST.index),
     )
-    order = cases.assign(rank=cases["verdict"].map(_WORST_FIRST.index)).sort_values(["rank", "gap"])
-    worst = order.drop_duplicates(["claim", "dataset"]).sort_index()
+    cases = cases[of_the_model | ~on_one_rule]  # the explainers are judged on the mean of the rules
+    worst = cases.sort_values(["rank", "gap"]).drop_duplicates(["claim", "dataset"]).sort_index()
     return worst[["claim", "dataset", "verdict", "evidence"]].reset_index(drop=True)
 
 
 def seeds_held(sweep: pd.DataFrame) -> pd.DataFrame:
-    """For each variant of a sweep, in how many of its seeds each claim held at every N, as text such as "4/5"."""
-    runs = [verdicts(run).assign(variant=key[0]) for key, run in sweep.groupby(["variant", "seed"], sort=False)]
-    groups = pd.concat(runs).groupby(["claim", "dataset", "variant"], sort=False)["verdict"]
-    held = groups.agg(lambda each: f"{(each == HOLDS).sum()}/{len(each)}")
-    return held.unstack().loc[held.index.droplevel("variant").unique(), held.index.unique("variant")].reset_index()
+    """For each variant of a sweep, in how many of its seeds each claim held at every N.
+
+    Parameters
+    ----------
+    sweep : DataFrame
+        A tidy table with a column `variant`, as in `sweep_full.csv`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each claim and data set, and a column for each variant, with text such as "4/5".
+
+    Examples
+    --------
+    >>> from exemplars.experiments.claims import seeds_held
+    >>> from exemplars.experiments.sweep import read_sweep
+    >>> seeds_held(read_sweep().query("variant == 'default' and dataset == 'sms'")).loc[2].tolist()
+    ['§4.2 RIF shows fewer class outliers than they do', 'sms', '5/5']
+    """
+    runs = sweep.groupby(["variant", "seed"], sort=False)
+    judged = pd.concat(verdicts(run).assign(variant=variant) for (variant, _), run in runs)
+    counts = judged.pivot_table(
+        "verdict",
+        index=["claim", "dataset"],
+        columns="variant",
+        aggfunc=lambda by_seed: f"{(by_seed == HOLDS).sum()}/{len(by_seed)}",
+        sort=False,
+    )
+    in_order = pd.MultiIndex.from_frame(judged[["claim", "dataset"]].drop_duplicates())
+    return counts.reindex(in_order, columns=judged["variant"].unique()).reset_index()
 
 
-def _comparisons(claim: Claim, known: dict[str, Any], reading: str) -> Iterator[tuple[int, float, str]]:
-    """Each comparison's place in `_WORST_FIRST`, its gap, and its figures in words."""
-    names: dict[Any, str] = _READINGS[reading]
+def _findings(claim: Claim, estimates: Mapping[str, Estimate], reading: str) -> Iterator[Finding]:
+    """One for each pair of sides that the claim compares."""
+    forms: dict[str | float, str] = dict(zip(PUBLISHED, AS_CODED, strict=True)) if reading == "as coded" else {}
     for pair in product(claim.larger, claim.smaller):
-        sides: list[Any] = [names.get(side, side) for side in pair]
-        if any(isinstance(side, str) and side not in known for side in sides):
-            yield 3, 0, "needs an explainer that this run left out"
-        elif sides[0] != sides[1]:
-            a, b = (known.get(side, (side,) * 3) for side in sides)
-            texts = ["{} {:.3f} [{:.3f}, {:.3f}]".format(s, *known[s]) if s in known else f"{s}" for s in sides]
-            rank = 2 if a[1] + claim.slack > b[2] else 0 if a[2] + claim.slack < b[1] else 1
-            yield rank, a[0] - b[0], " against ".join(texts)
+        larger, smaller = (forms.get(side, side) for side in pair)
+        missing = [side for side in (larger, smaller) if isinstance(side, str) and side not in estimates]
+        if missing:
+            yield Finding(UNTESTED, f"needs {missing[0]}, which this run left out")
+        elif larger != smaller:
+            yield _compare(larger, smaller, estimates, claim.slack)
+
+
+def _compare(larger: str | float, smaller: str | float, estimates: Mapping[str, Estimate], slack: float) -> Finding:
+    first, first_text = _side(larger, estimates)
+    second, second_text = _side(smaller, estimates)
+    if first.low + slack > second.high:
+        verdict = HOLDS
+    elif first.high + slack < second.low:
+        verdict = FAILS
+    else:
+        verdict = CLOSE
+    return Finding(verdict, f"{first_text} against {second_text}", first.value - second.value)
+
+
+def _side(side: str | float, estimates: Mapping[str, Estimate]) -> tuple[Estimate, str]:
+    """An explainer's estimate, or a constant as an interval of no width, and the same in words."""
+    if not isinstance(side, str):
+        return Estimate(side, side, side), str(side)
+    estimate = estimates[side]
+    return estimate, f"{side} {estimate.value:.3f} [{estimate.low:.3f}, {estimate.high:.3f}]"
+
+
+def _worst(findings: list[Finding]) -> Finding:
+    """A claim is untested if any of its comparisons is, and otherwise fares as its worst one does."""
+    for finding in findings:
+        if finding.verdict == UNTESTED:
+            return finding
+    return min(findings, key=lambda finding: (_WORST_FIRST.index(finding.verdict), finding.gap))
+
+
+def _majority(held: int, failed: int, seeds: int) -> str:
+    if seeds == 0:
+        return UNTESTED
+    if held > seeds / 2:
+        return HOLDS
+    if failed > seeds / 2:
+        return FAILS
+    return CLOSE
+
+
+def _outcome(held: int, undecided: int, contradicted: int) -> str:
+    if held and contradicted:
+        return "± mixed"
+    if held and undecided:
+        return "◐ in part"
+    if held:
+        return "✓ reproduced"
+    if contradicted > undecided:
+        return "✗ not reproduced"
+    return "? undecided" if undecided else UNTESTED

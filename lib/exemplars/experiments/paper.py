@@ -21,12 +21,42 @@ _TABLE_1 = {
 
 
 def papers_four(explainers: Sequence[str]) -> list[str]:
-    """The paper's four among a protocol's explainers, as coded if it has those, and then any of a plugin."""
-    return [*(AS_CODED if "tracin_p" in explainers else PUBLISHED), *plugins.added(EXPLAINERS)]
+    """The paper's four explainers, and then any that a plug-in has added.
+
+    Parameters
+    ----------
+    explainers : list of str
+        A protocol's explainers. If `tracin_p` is among them, RIF and TracIn are taken as coded.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.paper import papers_four
+    >>> papers_four(ex.Settings(protocol="authors").explainers)
+    ['if', 'dm', 'tracin_p', 'rif_loss']
+    """
+    four = AS_CODED if "tracin_p" in explainers else PUBLISHED
+    return [*four, *plugins.added(EXPLAINERS)]
 
 
 def paper_table1() -> pd.DataFrame:
-    """The paper's Table 1, tidy, as the data set "paper". Its RIF stands as `rif`."""
+    """The paper's Table 1.
+
+    Returns
+    -------
+    DataFrame
+        A tidy table of the data set "paper", with no intervals. Its RIF stands as `rif`, and its TracIn as `tracin`.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.paper import paper_table1
+    >>> paper_table1().query("explainer == 'rif' and metric == 'correctness'")["value"].tolist()
+    [0.2, 0.3, 0.3]
+    """
     rows = [
         ("paper", name, n, metric, value)
         for name, columns in _TABLE_1.items()
@@ -37,7 +67,19 @@ def paper_table1() -> pd.DataFrame:
 
 
 def paper_table2() -> pd.DataFrame:
-    """The paper's Table 2, under our column names."""
+    """The paper's Table 2.
+
+    Returns
+    -------
+    DataFrame
+        A row for each rule, with the column names of `rule_learning.table2`.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.paper import paper_table2
+    >>> paper_table2()["acc_i_after"].tolist()
+    [0.83, 0.85, 0.92]
+    """
     columns = ["rule", "acc_i_after", "ll_i_before", "ll_i_after", "ll_u_before", "ll_u_after", "ps_i", "ps_u"]
     rows = [
         ("sms-rule1", 0.83, -5.87, -0.42, -9.4, -9.2, 100, 15),

@@ -10,13 +10,31 @@ _EXPLAINERS = ("if", "dm", "tracin", "rif", "rif_loss", "knn", "hardest", "rando
 
 
 def lissa_damping(l2: float) -> float:
-    """The damping that the authors' LiSSA amounts to, to two digits: 0.0062 at their weight decay of 1e-4.
+    """The damping that the authors' solver, LiSSA, amounts to.
 
     Its 1,800 steps at a scale of 10 stop far short of the inverse Hessian. This damping multiplies a direction in
     which the loss is flat by as much as those steps do in expectation.
+
+    Parameters
+    ----------
+    l2 : float
+        The weight decay.
+
+    Returns
+    -------
+    float
+        To two digits.
+
+    Examples
+    --------
+    >>> from exemplars.experiments.protocols import lissa_damping
+    >>> lissa_damping(1e-4)
+    0.0062
     """
-    flat = 2 * l2 + 0.001  # their penalty's curvature, and LiSSA's own damping
-    return float(f"{flat / (1 - max(0, 1 - flat / 10) ** 1801):.2g}")
+    curvature = 2 * l2 + 0.001  # their penalty's, and LiSSA's own damping
+    left_after_a_step = max(0, 1 - curvature / 10)
+    share_reached = 1 - left_after_a_step**1801  # the starting guess counts as a step
+    return float(f"{curvature / share_reached:.2g}")
 
 
 _AUTHORS: dict[str, Any] = {

@@ -3,6 +3,8 @@
 Both come from the jackknife: how much the metric changes when one explanandum is left out.
 """
 
+from math import comb
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -32,21 +34,45 @@ def overlap_estimate(indices: ArrayLike, seed: int = 0) -> Estimate:
     True
     """
     value = formulas.overlap(indices)
+    pseudo_values = overlap_pseudo_values(indices)
+    if len(pseudo_values) == 2:  # one pair says nothing about other pairs
+        return Estimate(value, 0.0, 1.0)
+    _, low, high = mean_estimate(pseudo_values, seed)
+    return Estimate(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
+
+
+def overlap_pseudo_values(indices: ArrayLike) -> np.ndarray:
+    """The jackknife's share of the overlap for each explanandum. Their mean is the overlap.
+
+    They can be treated like any values with one for each explanandum, as by `paired_estimate`.
+
+    Parameters
+    ----------
+    indices : array of int, shaped (explananda, N)
+        The training examples that explain each explanandum.
+
+    Returns
+    -------
+    array, shaped (explananda,)
+
+    Examples
+    --------
+    >>> from exemplars.metrics import overlap_pseudo_values
+    >>> overlap_pseudo_values([[0], [0], [1]]).tolist()
+    [1.0, 1.0, -1.0]
+    """
     indices = formulas.checked_indices(indices)
     count = len(indices)
-    if count == 2:  # one pair says nothing about other pairs
-        return Estimate(value, 0.0, 1.0)
-
+    if count < 3:
+        return np.full(count, formulas.overlap(indices))
     with_others = np.zeros(count)  # each explanation's summed similarity to all the others
     for block, similarities in formulas.jaccard_similarities(indices):
         with_others[block] += similarities.sum(axis=1)
         with_others += similarities.sum(axis=0)
-    pairs_left = (count - 1) * (count - 2) / 2
-    without_each = (with_others.sum() / 2 - with_others) / pairs_left
-    pseudo_values = count * value - (count - 1) * without_each
-
-    _, low, high = mean_estimate(pseudo_values.round(9), seed)
-    return Estimate(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
+    over_pairs = with_others.sum() / 2
+    with_all = over_pairs / comb(count, 2)
+    without_each = (over_pairs - with_others) / comb(count - 1, 2)
+    return (count * with_all - (count - 1) * without_each).round(9)
 
 
 def active_domain_estimate(indices: ArrayLike, n_train: int, per: str = "train", seed: int = 0) -> Estimate:

@@ -80,8 +80,7 @@ def difference_estimate(values: ArrayLike, others: ArrayLike, seed: int = 0) -> 
     Parameters
     ----------
     values, others : array
-        A value for each explanandum of two separate groups. For two values of the same explananda, pass their
-        differences to `mean_estimate`.
+        A value for each explanandum of two separate groups. `paired_estimate` takes two values of the same ones.
     seed : int
         Fixes the resamples.
 
@@ -100,6 +99,33 @@ def difference_estimate(values: ArrayLike, others: ArrayLike, seed: int = 0) -> 
     minus_second = Estimate(-second.value, -second.high, -second.low)
     difference = sum_of_estimates([first, minus_second])
     return difference._replace(value=round(difference.value, 12) + 0)  # equal means differ by 0, not by rounding
+
+
+def paired_estimate(values: ArrayLike, others: ArrayLike, seed: int = 0) -> Estimate:
+    """The mean difference between two values of the same explananda, with its interval.
+
+    Parameters
+    ----------
+    values, others : array, shaped (explananda,)
+        Such as the relevance of two explainers' examples.
+    seed : int
+        Fixes the resamples.
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> from exemplars.metrics import paired_estimate
+    >>> paired_estimate([11, 22, 31, 42], [10, 20, 30, 40]).low > 0
+    True
+    """
+    first = as_array(values).astype(float)
+    second = as_array(others).astype(float)
+    if first.ndim != 1 or first.shape != second.shape or not len(first):
+        raise InputError(f"Pass two values for each explanandum, not arrays shaped {first.shape} and {second.shape}.")
+    return bootstrap_t(first - second, seed)
 
 
 def sum_of_estimates(estimates: Sequence[Estimate]) -> Estimate:

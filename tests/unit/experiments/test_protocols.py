@@ -81,7 +81,8 @@ def test_a_fixed_list_wins_correctness_and_nets_zero(protocol, sizes):
     settings = ex.Settings(protocol=protocol, sizes=sizes, explainers=["hardest", "random", "knn"])
     table = ex.Study("sms-rule1", settings).for_rule().table().set_index(["explainer", "metric"]).sort_index()
     assert table.loc[("hardest", "correctness"), "value"].min() >= 0.5
-    assert (table.loc[("hardest", "net_correctness"), ["value", "low", "high"]] == 0).all(axis=None)
+    net = table.loc[("hardest", "net_correctness")]
+    assert (net["value"] == 0).all() and net["low"].between(-0.05, 0).all() and net["high"].between(0, 0.05).all()
     assert table.loc[("random", "net_correctness"), "value"].abs().max() < 0.06
     assert table.loc[("knn", "net_correctness"), "low"].min() > 0.8
 
@@ -144,10 +145,22 @@ def test_a_verdict_for_each_n_and_reading_and_one_outcome_for_each_claim():
     coded, printed = (claims.summary(part) for _, part in mean.groupby("reading"))
     assert list(coded["claim"]) == [claim.wording for claim in claims.CLAIMS]
     assert list(coded.query("cases > 0")["outcome"]) == ["✓ reproduced", "✗ not reproduced"]
-    assert printed.query("cases > 0")[["held", "cases", "outcome"]].to_numpy().tolist() == [
-        [0, 2, "✗ not reproduced"],
-        [1, 2, "◐ in part"],
+    assert printed.query("cases > 0")[["held", "undecided", "contradicted", "cases", "outcome"]].values.tolist() == [
+        [0, 1, 1, 2, "? undecided"],
+        [1, 0, 1, 2, "± mixed"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("tracin", "outcome"),
+    [((0.8, 0.8), "? undecided"), ((0.8, 0.5), "◐ in part"), ((0.9, 0.9), "✗ not reproduced")],
+)
+def test_a_case_that_is_too_close_to_call_is_never_counted_as_refuted(tracin, outcome):
+    table = correctness(**{"if": (0.8, 0.8)}, dm=(0.8, 0.8), tracin=tracin).assign(dataset="a rule of my own")
+    outcomes = claims.summary(claims.judge(table))
+    assert list(outcomes.query("cases > 0")["outcome"]) == [outcome]
+    assert list(outcomes["about"]).count("model") == 4
+    assert "needs rif" in claims.verdicts(table).loc[0, "evidence"]
 
 
 def test_a_case_takes_the_verdict_of_most_seeds():

@@ -71,6 +71,14 @@ def test_differences():
     check(lambda rng: metrics.difference_estimate(correctness(rng, 30, 0.95), correctness(rng, 200, 0.4)), 0.96 * 0.55)
 
 
+def test_paired_differences():
+    def trial(rng):
+        shared = rng.normal(size=40)
+        return metrics.paired_estimate(shared + rng.normal(0.1, 0.2, 40) * (rng.random(40) < 0.5), shared)
+
+    check(trial, 0.05)
+
+
 def test_the_mean_of_the_rules():
     rng, shares = np.random.default_rng(0), {"sms-rule1": 0.99, "sms-rule2": 0.9, "sms-rule3": 0.6}
     rows = [

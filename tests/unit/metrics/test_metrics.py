@@ -35,6 +35,7 @@ def test_against_brute_force(count, n):
     assert metrics.overlap(indices) == pytest.approx(
         np.mean([len(a & b) / len(a | b) for a, b in combinations(sets, 2)])
     )
+    assert metrics.overlap_pseudo_values(indices).mean() == pytest.approx(metrics.overlap(indices))
     assert metrics.active_domain(indices, 30) == len(set.union(*sets)) / 30
     np.testing.assert_allclose(metrics.popularity(indices, 30), [np.mean([z in s for s in sets]) for z in range(30)])
     assert metrics.cosine(x, train, indices).mean() == pytest.approx(
