@@ -15,6 +15,7 @@ PAGE = (Path(__file__).parents[2] / "docs" / "api.md").read_text("utf-8")
 ROWS = re.findall(r"^\| `(exemplars[\w.]*)` \|(.*)", PAGE, re.M)
 PUBLIC = [f"{module}.{name}" for module, names in ROWS for name in re.findall(r"`(\w+)`", names)]
 CALLABLE = [name for name in PUBLIC if callable(pkgutil.resolve_name(name))]
+OPEN_ENDED = [ex.begin, ex.Settings.but, ex.Study.varied]  # they take names that a notebook or a plug-in makes up
 
 
 def documented(thing):
@@ -29,7 +30,7 @@ def public_methods(thing):
 
 def check_signature(thing):
     parameters = [each for each in inspect.signature(thing).parameters.values() if each.name not in ("self", "cls")]
-    if thing is not ex.begin:  # its keywords are the notebook's own parameters, which could have any name
+    if thing not in OPEN_ENDED:
         assert all(each.kind != each.VAR_KEYWORD for each in parameters), f"{thing.__qualname__} hides its arguments"
     listed = {name.strip("* \\") for entry in documented(thing)["Parameters"] for name in entry.name.split(",")}
     assert listed == {each.name for each in parameters}, thing.__qualname__
@@ -52,7 +53,7 @@ def test_its_example_runs(name, tmp_path, monkeypatch):
     examples = doctest.DocTestFinder().find(pkgutil.resolve_name(name), name, globs={})
     assert any(each.examples for each in examples)
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE | doctest.ELLIPSIS)
-    registries = [(registry, dict(registry)) for registry in (ex.EXPLAINERS, ex.METRICS, ex.DATASETS)]
+    registries = [(registry, dict(registry)) for registry in (ex.EXPLAINERS, ex.METRICS, ex.DATASETS, ex.MODELS)]
     try:
         assert sum(runner.run(each).failed for each in examples) == 0
     finally:

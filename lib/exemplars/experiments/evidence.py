@@ -89,4 +89,4 @@ def _without_outliers(study: Study, select: str) -> np.ndarray:
         scores = np.where(is_outlier(study.losses), 0, study.explainer("if").scores(study.x))
         return {"indices": top_n(scores, max(study.settings.sizes), select).indices}
 
-    return study.arrays("struck", (select,), compute, explainer="if")["indices"]
+    return study.cache.get("struck", (select,), compute, explainer="if")["indices"]

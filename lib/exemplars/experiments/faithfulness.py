@@ -110,7 +110,7 @@ def _margin_drop_row(study: Study, explainer: str, sample: np.ndarray, repeated:
     def compute() -> Arrays:
         return {"drops": margin_drops(study.trained, study.x[sample], supporters)}
 
-    drops = study.shared("drops", (sample, supporters), compute)["drops"]
+    drops = study.cache.shared("drops", (sample, supporters), compute)["drops"]
     return explainer, n, "margin_drop", margin_drop_estimate(drops, repeated)
 
 
@@ -134,4 +134,4 @@ def _margins_after(study: Study, keep: np.ndarray) -> np.ndarray:
         margins = retrained_margins(study.trained, keep, study.x, n_jobs=settings.n_jobs, scheduler=settings.scheduler)
         return {"margins": margins.T}
 
-    return study.shared("margins", (keep,), compute)["margins"]
+    return study.cache.shared("margins", (keep,), compute)["margins"]
