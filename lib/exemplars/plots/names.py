@@ -15,6 +15,12 @@ _EXPLAINERS = {
     "tracin_p": "TracIn as coded",
     "rif_loss": "RIF as coded",
     "if_knn": "IF + knn",
+    "if_supporters": "IF, supporters",
+    "dm_supporters": "DM, supporters",
+    "tracin_supporters": "TracIn, supporters",
+    "weighted_supporters": "weighted, supporters",
+    "five_and_five": "five and five",
+    "eight_and_two": "eight and two",
 }
 _METRICS = {
     "active_domain": "active domain",

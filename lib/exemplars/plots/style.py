@@ -5,15 +5,16 @@ shows tables, pictures or anchors has no use for it.
 """
 
 import textwrap
-from collections.abc import Sequence
-from itertools import cycle
+from collections.abc import Iterator, Sequence
+from itertools import count, cycle
 from math import ceil
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import rcParams
+from matplotlib import colormaps, rcParams
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from exemplars.plots.names import name_of
@@ -57,7 +58,16 @@ _LOOKS = {
     "tracin_p": Look("#AA0088", ">"),
     "shortlist": Look("#000000", "*"),
 }
-_spare_colours = cycle(["#8866EE", "#EE0044", "#442244", "#BBBB00"])
+
+
+def _further_colours() -> Iterator[str]:
+    """Four that stand out from ours, and then ever new ones from viridis, which also differ in lightness."""
+    yield from ("#8866EE", "#EE0044", "#442244", "#BBBB00")
+    for step in count(1):
+        yield to_hex(colormaps["viridis"](step * 0.618 % 1))  # Steps of the golden ratio leave the widest gaps.
+
+
+_spare_colours = _further_colours()
 _spare_markers = cycle(["p", "h", "8"])
 
 _AXIS_LABELS = {

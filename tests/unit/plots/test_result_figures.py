@@ -142,3 +142,8 @@ def test_a_finding_shows_backticks_as_code_and_nothing_else_as_markup(monkeypatc
 def test_seaborn_loads_only_when_a_figure_needs_it():
     code = "import sys, exemplars.plots.anchors; sys.exit('seaborn' in sys.modules or 'torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_values_of_an_option_never_share_a_colour():
+    assert len({colour(f"clipped(quantile={value})") for value in range(20)}) == 20
+    assert plots.name_of("rif_loss(damping=0.1)") == "RIF as coded (damping=0.1)"
