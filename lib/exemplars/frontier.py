@@ -1,7 +1,7 @@
 """The most influence that any supporters can hold at each relevance, and where the explainers stand beside it."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,10 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.experiments.faithfulness import faithfulness, margin_drops
 from exemplars.experiments.study import Study
+from exemplars.explainers.local import Local
 from exemplars.explainers.ranking import top_n
+from exemplars.support.arrays import as_array
+from exemplars.support.cache import Arrays
 
 _CLOSENESS = np.geomspace(0.01, 1000, 33)  # along the bound, in units of a typical largest effect
 _RETRAINED_STEPS = (15, 17, 20)  # where it bends; its two ends are the ends of the dial
@@ -33,16 +36,38 @@ class Frontier(NamedTuple):
 
 
 def ingredients(study: Study) -> Ingredients:
-    """What `local` ranks by, cached."""
-    rows, vectors = study.rows[study.sample(study.settings.retrained)], study.features.x
+    """What `local` ranks by: merit = |effect| + closeness * cosine - price.
 
-    def compute() -> dict[str, Any]:
-        local: Any = study.explainer("local")
-        effect = local.effects(study.inputs(rows))
-        return {"effect": effect, "closeness": np.array(local.terms.closeness), "price": local.terms.price.numpy()}
+    Parameters
+    ----------
+    study : Study
 
-    found = study.cache.get("ingredients", (), compute, "local")
-    return Ingredients(cosine=metrics.cosine(vectors[rows], vectors[study.data.train]), **found)
+    Returns
+    -------
+    Ingredients
+        The `effect` and the `cosine` of each training example for each of the study's retrained explananda, the one
+        number `closeness`, and each training example's `price`.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.frontier import ingredients
+    >>> ingredients(ex.Study("sms", ex.Settings(small=True, backend="closed_form"))).effect.shape
+    (10, 500)
+    """
+    rows = study.rows[study.sample(study.settings.retrained)]
+
+    def compute() -> Arrays:
+        local = cast(Local, study.explainer("local"))
+        return {
+            "effect": local.effects(study.inputs(rows)),
+            "closeness": np.array(local.terms.closeness),
+            "price": as_array(local.terms.price),
+        }
+
+    vectors = study.features.x
+    cosine = metrics.cosine(vectors[rows], vectors[study.data.train])
+    return Ingredients(cosine=cosine, **study.cache.get("ingredients", (), compute, "local"))
 
 
 def best_supporters(effect: np.ndarray, cosine: np.ndarray, closeness: float, n: int) -> np.ndarray:
@@ -51,30 +76,59 @@ def best_supporters(effect: np.ndarray, cosine: np.ndarray, closeness: float, n:
 
 
 def frontier(study: Study, dials: Sequence[float] = ()) -> Frontier:
-    """The explainers, `local` at each dial, and the bound, for the top supporters of the retrained explananda."""
-    n, some = max(study.settings.sizes), study.sample(study.settings.retrained)
-    effect, cosine, *_ = ingredients(study)
+    """Relevance against the drop in margin, for the top supporters of the study's retrained explananda.
 
-    def point(indices: np.ndarray, drop: float) -> dict[str, object]:
-        held = np.take_along_axis(effect, indices, 1).sum(1).mean()
-        relevance = metrics.relevance(indices, cosine)
-        return {"dataset": study.data.name, "relevance": relevance, "estimated_drop": held, "margin_drop": drop}
+    Parameters
+    ----------
+    study : Study
+    dials : list of float
+        The settings of `local`'s dial to measure.
 
-    def points(of: Study) -> list[dict[str, object]]:
-        drops = zip(of.explainers, faithfulness(of, lds=False)["value"], strict=False)
-        return [point(of.top(name, n, "supporters").indices[some], drop) for name, drop in drops]
+    Returns
+    -------
+    Frontier
+        Three tables for `plots.frontier`: the `explainers`, `local` at each of the `dials`, and the `bound`.
 
-    def best(step: int) -> tuple[np.ndarray, float]:
-        indices = best_supporters(effect, cosine, np.abs(effect).max(1).mean() * _CLOSENESS[step], n)
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.frontier import frontier
+    >>> study = ex.Study("sms", ex.Settings(explainers=["knn"], small=True, backend="closed_form"))
+    >>> frontier(study).explainers["metric"].tolist()
+    ['relevance', 'estimated_drop', 'margin_drop']
+    """
+    n = max(study.settings.sizes)
+    sample = study.sample(study.settings.retrained)
+    parts = ingredients(study)
+
+    def point(supporters: np.ndarray, margin_drop: float) -> dict[str, object]:
+        return {
+            "dataset": study.data.name,
+            "relevance": metrics.relevance(supporters, parts.cosine),
+            "estimated_drop": np.take_along_axis(parts.effect, supporters, 1).sum(1).mean(),
+            "margin_drop": margin_drop,
+        }
+
+    def points_of_explainers(of: Study) -> list[dict[str, object]]:
+        drops = faithfulness(of, lds=False).query("metric == 'margin_drop'").set_index("explainer")["value"]
+        return [point(of.top(name, n, "supporters").indices[sample], drops[name]) for name in of.explainers]
+
+    def point_of_bound(step: int) -> dict[str, object]:
+        closeness = np.abs(parts.effect).max(1).mean() * _CLOSENESS[step]
+        supporters = best_supporters(parts.effect, parts.cosine, closeness, n)
         if step not in _RETRAINED_STEPS:
-            return indices, np.nan
-        real = study.cache.get(
-            "bound", (indices,), lambda: {"drops": margin_drops(study.trained, study.x[some], indices)}
-        )
-        return indices, real["drops"].mean()
+            return point(supporters, np.nan)
 
-    table = pd.DataFrame(points(study)).assign(explainer=study.explainers)
-    bound = pd.DataFrame(point(*best(step)) for step in range(len(_CLOSENESS)))
-    turned = [points(study.varied(dial=dial, explainers=["local"]))[0] for dial in dials]
-    path = pd.DataFrame(turned, columns=bound.columns).assign(dial=dials)
-    return Frontier(table.melt(["dataset", "explainer"], var_name="metric").assign(n=n), path, bound)
+        def retrain_without_them() -> Arrays:
+            return {"drops": margin_drops(study.trained, study.x[sample], supporters)}
+
+        return point(supporters, study.cache.get("bound", (supporters,), retrain_without_them)["drops"].mean())
+
+    explainers = pd.DataFrame(points_of_explainers(study)).assign(explainer=study.explainers)
+    bound = pd.DataFrame(point_of_bound(step) for step in range(len(_CLOSENESS)))
+    turned = [points_of_explainers(study.varied(dial=dial, explainers=["local"]))[0] for dial in dials]
+    return Frontier(
+        explainers=explainers.melt(["dataset", "explainer"], var_name="metric").assign(n=n),
+        dials=pd.DataFrame(turned, columns=bound.columns).assign(dial=dials),
+        bound=bound,
+    )

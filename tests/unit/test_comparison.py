@@ -10,6 +10,7 @@ from scipy import stats
 
 from exemplars import InputError, plots
 from exemplars.comparison import against, over_seeds, summary
+from exemplars.experiments.scoring import mean_of_rules
 from exemplars.plots.style import colour
 
 
@@ -70,3 +71,16 @@ def test_the_summary_marks_only_clear_differences(table):
     assert "(" not in cells.at["mine", "relevance"] + cells.at["if", "overlap"]
     alone = table.query("explainer == 'if' and seed == 0")
     assert summary(against(alone)).at[0, "overlap"] == f"{values(alone, 'if', 10).item():.3f}"
+
+
+def test_runs_that_differ_in_an_option_are_never_pooled(table):
+    runs = pd.concat([table.assign(quantile=0.5), table.assign(quantile=0.9, value=table["value"] * 3)])
+    for function, column in ((over_seeds, "value"), (against, "difference")):
+        low, high = (part[column].to_numpy() for _, part in function(runs).groupby("quantile"))
+        np.testing.assert_allclose(low, function(table)[column])
+        np.testing.assert_allclose(high, 3 * low)
+    assert len(summary(against(runs))) == 4
+    rules = pd.concat([runs.assign(dataset=rule, small=True) for rule in ("sms-rule1", "sms-rule2")])
+    means = mean_of_rules(rules)
+    assert sorted(means["value"]) == pytest.approx(sorted(runs["value"]))
+    assert list(means)[-2:] == ["quantile", "small"]

@@ -1,16 +1,53 @@
 """What an entry of `EXPLAINERS` or `MODELS` says about itself.
 
-An entry is a class or a function, or a `functools.partial` of one, which fixes some of its options.
+An entry is a class or a function, or a `functools.partial` of one, which fixes some of its options. An explainer's
+name may choose one option too, as in "if(damping=0.1)".
 """
 
+import re
 from collections.abc import Callable, Mapping
 from inspect import signature
 
-from exemplars.errors import InputError, as_list
+from exemplars.errors import InputError, as_list, as_number, check_choice
+from exemplars.explainers import EXPLAINERS
 from exemplars.explainers.tracin import TracIn
 from exemplars.models import Trained
 
 Entry = Callable[..., object]
+_WITH_OPTION = re.compile(r"(?P<explainer>.+)\((?P<option>\w+)=(?P<value>.*)\)")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def split_name(name: str) -> tuple[str, dict[str, object]]:
+    """An explainer's name in `EXPLAINERS`, and the option that is chosen in brackets after it, if there is one."""
+    parts = _WITH_OPTION.fullmatch(name) if isinstance(name, str) and name not in EXPLAINERS else None
+    if parts is None:
+        return check_choice(name, EXPLAINERS, "explainer"), {}
+    explainer = check_choice(parts["explainer"], EXPLAINERS, "explainer")
+    option = check_choice(parts["option"], free_options(explainer), f"option of {explainer}")
+    text = parts["value"]
+    if isinstance(defaults(EXPLAINERS[explainer])[option], str):
+        return explainer, {option: text}
+    return explainer, {option: _WORDS.get(text.lower(), as_number(text))}
+
+
+def with_option(name: str, option: str, value: object) -> str:
+    """The name of an explainer with this value of an option. It is the same for the text "0.50" and for 0.5."""
+    _, chosen = split_name(f"{name}({option}={value})")
+    return f"{name}({option}={chosen.get(option, value)})"
+
+
+def explainer_entry(name: str) -> Entry:
+    """The entry of `EXPLAINERS` that a name stands for."""
+    return EXPLAINERS[split_name(name)[0]]
+
+
+def free_options(name: str) -> list[str]:
+    """The options that may be chosen after an explainer's name: all that it takes, and that no `partial` has fixed."""
+    if name not in EXPLAINERS:
+        return []  # it has chosen one already
+    entry = EXPLAINERS[name]
+    return [option for option in defaults(entry) if option not in getattr(entry, "keywords", {})]
 
 
 def arguments(entry: Entry, settings: Mapping[str, object]) -> dict[str, object]:
@@ -19,7 +56,7 @@ def arguments(entry: Entry, settings: Mapping[str, object]) -> dict[str, object]
     An explainer with `takes` gets only the names listed there, and those that it shares with a parent class of ours.
     """
     values = dict(settings)
-    if is_tracin(entry):
+    if TracIn in _constructors(entry):
         values["layers"] = values["tracin_layers"]
     own_defaults = defaults(entry)
     fixed = getattr(entry, "keywords", {})
@@ -69,11 +106,6 @@ def why_not(entry: Entry, trained: Trained) -> str | None:
     except InputError as refusal:
         return str(refusal)
     return "Its method `can_explain` refuses this model."
-
-
-def is_tracin(entry: Entry) -> bool:
-    """Whether it is TracIn or one of its kind, whose option `layers` is the setting `tracin_layers`."""
-    return TracIn in _constructors(entry)
 
 
 def unwrapped(entry: Entry) -> Entry:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from exemplars import metrics
+from exemplars.datasets import Dataset
 from exemplars.errors import check_number
 from exemplars.experiments.faithfulness import at_largest_n
 from exemplars.experiments.study import Study
@@ -14,8 +15,29 @@ from exemplars.metrics.explanations import is_outlier
 
 
 def outliers_by_ambiguity(study: Study, groups: int = 5) -> pd.DataFrame:
-    """The share of class outliers in explanations, for equal groups of explananda from clear (1) to ambiguous."""
-    members = np.array_split(np.argsort(-study.margins[study.rows]), min(groups, len(study.rows)))
+    """The share of class outliers in the explanations of clear and of ambiguous explananda.
+
+    Parameters
+    ----------
+    study : Study
+    groups : int
+        The explananda are sorted by their margin into this many equal groups.
+
+    Returns
+    -------
+    DataFrame
+        A `value` with its interval for each explainer and `ambiguity`, where 1 is the clearest group.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import outliers_by_ambiguity
+    >>> study = ex.Study("sms", ex.Settings(explainers=["knn"], small=True))
+    >>> outliers_by_ambiguity(study, groups=2)["ambiguity"].tolist()
+    [1, 2]
+    """
+    clearest_first = np.argsort(-study.margins[study.rows])
+    members = np.array_split(clearest_first, min(groups, len(study.rows)))
     rows = []
     for name in study.explainers:
         share = is_outlier(study.losses)[study.top(name).indices].mean(1)
@@ -24,30 +46,146 @@ def outliers_by_ambiguity(study: Study, groups: int = 5) -> pd.DataFrame:
     return table.assign(dataset=study.data.name, metric="outlier_share")
 
 
+def shifted_labels(data: Dataset, steps: int | np.ndarray) -> np.ndarray:
+    """A wrong label for every row: the class that comes some steps after its own, going round in a circle.
+
+    The classes stand in the order in which they first appear in the data, so their spelling changes nothing.
+
+    Parameters
+    ----------
+    data : Dataset
+    steps : int or array of int
+        From 1 to the number of classes less one; the same for all rows, or one for each.
+
+    Returns
+    -------
+    ndarray
+        Positions in `data.classes`.
+
+    Examples
+    --------
+    >>> from exemplars import datasets
+    >>> from exemplars.experiments.outliers import shifted_labels
+    >>> data = datasets.load("sms")
+    >>> bool((shifted_labels(data, 1) == 1 - data.labels).all())
+    True
+    """
+    count = len(data.classes)
+    circle = pd.unique(np.concatenate([data.labels[data.labels >= 0], np.arange(count)]))
+    place = np.argsort(circle)  # of each class in the circle
+    return circle[(place[data.labels] + steps) % count]
+
+
 def with_wrong_labels(study: Study, share: float) -> Study:
-    """The study again, with a seeded share of the training labels changed. Larger shares include smaller."""
-    data, rng = study.data, np.random.default_rng([study.settings.seed, 5])
+    """The study again, with some training labels flipped at random.
+
+    Parameters
+    ----------
+    study : Study
+    share : float
+        Of the training labels, from 0 to 0.5. The seed chooses them, and a larger share includes a smaller one.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import with_wrong_labels
+    >>> study = ex.Study("sms", ex.Settings(small=True))
+    >>> noisy = with_wrong_labels(study, 0.1)
+    >>> round(float((noisy.y_train != study.y_train).mean()), 2)
+    0.1
+    """
+    data = study.data
+    rng = np.random.default_rng([study.settings.seed, 5])
     wrong = rng.permutation(data.train)[: _count(study, share)]
+    steps = rng.integers(1, len(data.classes), len(data.labels))
     labels = data.labels.copy()
-    labels[wrong] = (labels[wrong] + rng.integers(1, len(data.classes), len(labels))[wrong]) % len(data.classes)
+    labels[wrong] = shifted_labels(data, steps)[wrong]
     return study.varied(replace(data, labels=labels))
 
 
 def without_outliers(study: Study, share: float) -> Study:
-    """The study again, retrained without a share of the training examples: those with the highest loss."""
+    """The study again, retrained without the training examples that have the highest loss.
+
+    Parameters
+    ----------
+    study : Study
+    share : float
+        Of the training examples, from 0 to 0.5.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import without_outliers
+    >>> study = ex.Study("sms", ex.Settings(small=True))
+    >>> len(study.y_train) - len(without_outliers(study, 0.1).y_train)
+    50
+    """
     removed = np.argsort(-study.losses, kind="stable")[: _count(study, share)]
     return study.varied(replace(study.data, train=np.delete(study.data.train, removed)))
 
 
 def dose_response(study: Study, change: Callable[[Study, float], Study], shares: Sequence[float]) -> pd.DataFrame:
-    """The metrics at the largest N after `change` by each share, which the column `percent` gives."""
-    tables = [at_largest_n(change(study, share), not study.on_rule).assign(percent=100 * share) for share in shares]
+    """The metrics at the largest N, after changing the training set by each of several shares.
+
+    Parameters
+    ----------
+    study : Study
+    change : callable
+        Such as `with_wrong_labels` or `without_outliers`.
+    shares : list of float
+
+    Returns
+    -------
+    DataFrame
+        A tidy table, with each share in the column `percent`.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import dose_response, with_wrong_labels
+    >>> study = ex.Study("sms", ex.Settings(explainers=["knn"], small=True))
+    >>> dose_response(study, with_wrong_labels, [0, 0.1])["percent"].unique().tolist()
+    [0.0, 10.0]
+    """
+    tables = []
+    for share in shares:
+        table = at_largest_n(change(study, share), margin_drop=not study.on_rule)
+        tables.append(table.assign(percent=100 * share))
     return pd.concat(tables, ignore_index=True)
 
 
 def flipped_shown(study: Study, shares: Sequence[float]) -> pd.DataFrame:
-    """The share of the slots that flipped labels take at the largest N, after flipping each share of the labels."""
-    tables, n = [], max(study.settings.sizes)
+    """The share of the examples shown, at the largest N, that have a flipped label.
+
+    Parameters
+    ----------
+    study : Study
+    shares : list of float
+        Of the training labels, to flip.
+
+    Returns
+    -------
+    DataFrame
+        A tidy table of the metric `flipped_share`, with each share in the column `percent`.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import flipped_shown
+    >>> study = ex.Study("sms", ex.Settings(explainers=["knn"], small=True))
+    >>> flipped_shown(study, [0])["value"].tolist()
+    [0.0]
+    """
+    n = max(study.settings.sizes)
+    tables = []
     for share in shares:
         noisy = with_wrong_labels(study, share)
         flipped = noisy.y_train != study.y_train
@@ -58,18 +196,38 @@ def flipped_shown(study: Study, shares: Sequence[float]) -> pd.DataFrame:
 
 
 def wrong_labels_found(study: Study, share: float) -> pd.DataFrame:
-    """Plant k wrong labels, check the k most popular examples, and report the share of the k that were planted.
+    """Flip k labels, inspect each explainer's k most popular examples, and report the share of the k that it finds.
 
-    Popularity is counted in the usual explanations, and among opposers. Ranking by loss is the yardstick.
+    Parameters
+    ----------
+    study : Study
+    share : float
+        Of the training labels, to flip.
+
+    Returns
+    -------
+    DataFrame
+        A row for each explainer, and one for the yardstick of ranking by `loss`. Popularity is counted among the
+        largest scores of either sign in the column `absolute`, and among the `opposers` in the other.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> from exemplars.experiments.outliers import wrong_labels_found
+    >>> study = ex.Study("sms", ex.Settings(explainers=["knn"], small=True))
+    >>> wrong_labels_found(study, 0.1).index.tolist()
+    ['loss', 'knn']
     """
     noisy = with_wrong_labels(study, share)
-    wrong, n = noisy.y_train != study.y_train, max(study.settings.sizes)
+    wrong = noisy.y_train != study.y_train
+    n = max(study.settings.sizes)
 
     def found(name: str, select: str) -> float:
         ranking = noisy.losses if name == "loss" else metrics.popularity(noisy.top(name, n, select).indices, len(wrong))
-        return wrong[np.argsort(-ranking, kind="stable")[: wrong.sum()]].mean()
+        inspected = np.argsort(-ranking, kind="stable")[: wrong.sum()]
+        return wrong[inspected].mean()
 
-    names = pd.Index(["loss", *study.explainers], name="explainer")
+    names = pd.Index(["loss", *noisy.explainers], name="explainer")
     return pd.DataFrame({side: [found(name, side) for name in names] for side in ("absolute", "opposers")}, names)
 
 

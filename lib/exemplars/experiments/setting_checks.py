@@ -6,7 +6,7 @@ A command line or a YAML file may have left a number or a list as text, so the c
 from collections.abc import Callable, Iterable
 
 from exemplars.errors import InputError, as_list, as_number, check_choice, check_count, check_number
-from exemplars.explainers import EXPLAINERS
+from exemplars.experiments.options import split_name
 from exemplars.support.devices import check_device
 
 Check = Callable[[object, str], object]
@@ -40,8 +40,11 @@ def list_of_sizes(value: object, name: str) -> tuple[int, ...]:
 
 
 def list_of_explainers(value: object, name: str) -> tuple[str, ...]:
-    """Names in `EXPLAINERS`, which come back in their order and without repeats."""
-    return tuple(dict.fromkeys(check_choice(each, EXPLAINERS, "explainer") for each in as_list(value, name, str)))
+    """Names of explainers, which come back in their order and without repeats."""
+    names = as_list(value, name, str)
+    for each in names:
+        split_name(each)  # refuses an unknown explainer or option
+    return tuple(dict.fromkeys(names))
 
 
 def torch_device(value: object, name: str) -> str:

@@ -58,7 +58,7 @@ class Settings:
     sizes : list of int, default (2, 5, 10)
         The values of N, the number of examples in an explanation.
     explainers : list of str, default the protocol's
-        Names in `EXPLAINERS`. A plugin's explainers join the default ones.
+        Names in `EXPLAINERS`, each perhaps with an option, as in "if(damping=0.1)". A plugin's join the default ones.
     select : {"absolute", "supporters", "opposers", "both"}, default the protocol's
         Which N examples are shown.
     explananda : int, default 600
@@ -187,6 +187,9 @@ class Settings:
         if self.small:
             values |= {name: min(values[name], most) for name, most in _SMALL.items()}
 
+        for explainer in values["explainers"]:
+            _chosen_by_name(explainer)  # a bad value is refused now, and not after the other explainers have run
+
         own_options = dict(self.explainer_options or {})
         for name in own_options:
             check_choice(name, _plugin_options(), "option of an explainer")
@@ -230,7 +233,7 @@ class Settings:
         Parameters
         ----------
         name : str
-            The explainer's name in `EXPLAINERS`.
+            The explainer.
         kind : {"image", "text", "table", "embedding"}, optional
             The kind of data, as in `Dataset.kind`. An explainer that takes the divisor "by_kind" needs it.
 
@@ -241,7 +244,7 @@ class Settings:
         values = self.flat()
         if self.model != HEAD and self.backend == "closed_form":
             values["backend"] = None  # several notebooks default to this short cut, which only an output layer has
-        arguments = options.arguments(EXPLAINERS[name], values)
+        arguments = options.arguments(options.explainer_entry(name), values) | _chosen_by_name(name)
         if arguments.get("divisor") == "by_kind":
             if not kind:
                 raise InputError(
@@ -253,8 +256,8 @@ class Settings:
 
     @property
     def two_layers(self) -> bool:
-        """Whether the head has a hidden layer that is explained and retrained too."""
-        return bool(self.hidden and self.all_layers)
+        """Whether the model is our head with a hidden layer that is explained and retrained too."""
+        return bool(self.model == HEAD and self.hidden and self.all_layers)
 
     @property
     def middle_size(self) -> int:
@@ -279,6 +282,12 @@ def _checked(values: dict[str, Any]) -> dict[str, Any]:
         is_unset = value is None and setting.default is None
         checked[name] = None if is_unset else setting.metadata["check"](value, name)
     return checked
+
+
+def _chosen_by_name(explainer: str) -> dict[str, Any]:
+    """The option that an explainer's name chooses, if any, after the check of the setting with that name."""
+    _, chosen = options.split_name(explainer)
+    return chosen | _checked({name: value for name, value in chosen.items() if name in _FIELDS})
 
 
 def _from_protocol(protocol: str, given: dict[str, Any]) -> dict[str, Any]:

@@ -279,7 +279,7 @@ class Study:
         scores : array-like of shape (explananda, training examples)
             A positive score supports the prediction.
         """
-        if name in EXPLAINERS:
+        if name in EXPLAINERS or name in self.settings.explainers:
             raise InputError(f"{name!r} is one of our explainers. Give your scores another name.")
         added = AddedScores(name, self.rows, checked_scores(scores, len(self.rows), len(self.y_train)))
         self._added = self._added | {name: added}  # a new dict, since other studies may share the old one
@@ -290,13 +290,13 @@ class Study:
         Parameters
         ----------
         name : str
-            Its name in `EXPLAINERS`.
+            Its name in `EXPLAINERS`, perhaps with an option, as in "if(damping=0.1)".
 
         Returns
         -------
         Explainer
         """
-        entry = EXPLAINERS[name]  # part of the key, since a plugin may have been loaded again
+        entry = options.explainer_entry(name)  # part of the key, since a plugin may have been loaded again
         if (name, entry) not in self._live:
             self._live[name, entry] = entry(self.trained, **self.settings.options(name, self.data.kind))
         return self._live[name, entry]
@@ -456,12 +456,6 @@ class Study:
         """Where the study keeps its results. `cache.get` and `cache.shared` keep yours there too."""
         return StudyCache(self._model, self.settings, self.rows, self.on_rule, self._added)
 
-    def arrays(self, what, key, compute, explainer=None):  # type: ignore[no-untyped-def]  # noqa
-        return self.cache.get(what, key, compute, explainer)
-
-    def shared(self, what, key, compute, explainer=None):  # type: ignore[no-untyped-def]  # noqa
-        return self.cache.shared(what, key, compute, explainer)
-
     def tidy(self, rows: Iterable[Row]) -> pd.DataFrame:
         """Rows as a table with the columns of every result file.
 
@@ -530,7 +524,8 @@ class Study:
             return {}  # they were chosen for this very model, so one that cannot serve it is an error when it is used
         if not already_trained and self.settings.model == HEAD:
             return {}  # all of ours serve it, and asking would train it though its results may be cached
-        reasons = {name: options.why_not(EXPLAINERS[name], self.trained) for name in self.settings.explainers}
+        entries = {name: options.explainer_entry(name) for name in self.settings.explainers}
+        reasons = {name: options.why_not(entry, self.trained) for name, entry in entries.items()}
         refusals = {name: reason for name, reason in reasons.items() if reason is not None}
         if len(refusals) == len(reasons):
             raise InputError(" ".join(["No explainer is left for this model.", *_sentences(refusals)]))

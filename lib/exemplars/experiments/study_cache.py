@@ -11,7 +11,6 @@ from exemplars.experiments import options
 from exemplars.experiments.added_scores import AddedScores
 from exemplars.experiments.model import Model
 from exemplars.experiments.settings import NO_EFFECT, Settings
-from exemplars.explainers import EXPLAINERS
 from exemplars.support.cache import Arrays, cached, digest
 
 Result = TypeVar("Result", Arrays, pd.DataFrame)
@@ -48,8 +47,8 @@ class StudyCache:
             code = self.added[explainer].token
             version = None
         elif explainer is not None:
-            code = EXPLAINERS[explainer]
-            version = options.version(EXPLAINERS[explainer])
+            code = entry = options.explainer_entry(explainer)
+            version = options.version(entry)
             arguments = self.settings.options(explainer, self.model.data.kind)
 
         content = digest(what, key, self.rows, explainer, version, _with_effect(arguments))

@@ -20,7 +20,7 @@ def wrong_labels(study: Study, least: float = 0.5, top: int | None = None) -> pd
     """
     data, rows = study.data, np.flatnonzero(study.data.labels >= 0)
     copies = rows if data.copies is None else data.copies[rows]
-    found = study.arrays("doubts", (copies,), lambda: doubts(study.features.x[rows], data.labels[rows], copies))
+    found = study.cache.get("doubts", (copies,), lambda: doubts(study.features.x[rows], data.labels[rows], copies))
     table = _ranked(data, rows, "chance_wrong", found["chance"], suggested=np.array(data.classes)[found["suggested"]])
     table = table[table["chance_wrong"] > least] if top is None else table.head(check_count(top, "top"))
     return with_values(table, data, table.index)
@@ -38,7 +38,7 @@ def suspects(study: Study, folds: int = 10) -> pd.DataFrame:
         losses = objective.loss(logits, logits.new_tensor(data.labels[rows]).long())
         return {"losses": as_array(losses), "predicted": as_array(objective.per_class(logits).argmax(1))}
 
-    found = study.arrays("suspects", (fold,), held_out)
+    found = study.cache.get("suspects", (fold,), held_out)
     table = _ranked(data, rows, "held_out_loss", found["losses"], predicted=np.array(data.classes)[found["predicted"]])
     table.insert(0, "rank", np.arange(1, len(table) + 1))
     return table

@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
+from exemplars.comparison import option_columns, option_text, run_columns
 from exemplars.errors import InputError
 
 _RESULT = ("dataset", "explainer", "metric")
-# What was measured, which may differ from seed to seed. Any other column is taken to describe the run.
-_MEASURED = ("value", "low", "high", "sd", "seeds", "rule_learned", "accuracy", "cases")
 _KINDS_OF_RUN = ("protocol", "variant")
 
 
@@ -29,18 +28,9 @@ def separate_runs(table: pd.DataFrame, along: Sequence[str] = ("n",)) -> tuple[p
     """
     along = [column for column in along if column in table]
     rows = table.reset_index(drop=True)
-    options = [column for column in rows if column not in (*_RESULT, *_MEASURED, *along, "seed")]
-    for column in options:
-        rows[column] = rows[column].astype(object).map(_option_value)
-
-    # A line along N is one run's. Along any other column, each point is a run of its own.
-    points = [column for column in along if column not in (*_RESULT, "n")]
-    results = rows.groupby([*_RESULT, *points], dropna=False, observed=True)
-    apart = []
-    for column in options:
-        several_kinds = column in _KINDS_OF_RUN and table[column].nunique() > 1
-        if several_kinds or results[column].nunique().max() > 1:
-            apart.append(column)
+    for column in option_columns(rows, along):
+        rows[column] = rows[column].astype(object).map(option_text)
+    apart = run_columns(rows, along)
 
     identity = [column for column in dict.fromkeys([*_RESULT, *along, *apart, "seed"]) if column in rows]
     rows = rows.drop_duplicates([*identity, "value"])
@@ -59,10 +49,3 @@ def run_title(rows: pd.DataFrame, apart: Sequence[str]) -> str:
     first = rows.iloc[0]
     parts = [first[column] if column in _KINDS_OF_RUN else f"{column}={first[column]}" for column in apart]
     return ", ".join([str(first["dataset"]), *parts])
-
-
-def _option_value(value: object) -> str:
-    """As text, an option is the same whether it was set in Python or read from a CSV file, and may be a list."""
-    if pd.isna(value) is True:
-        return "default"
-    return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -9,8 +9,7 @@ import pytest
 import exemplars as ex
 from exemplars import datasets, metrics
 from exemplars.errors import as_list, as_number
-from exemplars.experiments import claims, outliers
-from exemplars.experiments import head as head_module
+from exemplars.experiments import claims, outliers, registered_model
 from exemplars.experiments.faithfulness import margin_drops
 from exemplars.experiments.protocols import PROTOCOLS
 from exemplars.experiments.rule_learning import correctness_table, rule_studies, table2
@@ -43,10 +42,10 @@ def test_the_same_seed_gives_the_same_table_and_a_warm_cache_needs_no_model(tmp_
     tables = []
     for folder in ("first", "second", "second"):
         monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path / folder))
-        monkeypatch.setattr(head_module, "_MODELS", {})
+        monkeypatch.setattr(registered_model, "_TRAINED", {})
         if len(tables) == 2:
-            monkeypatch.setattr(head_module, "fit", None)
-        tables.append(ex.Study("cats-dogs", replace(SMALL, sizes=[5])).table())
+            monkeypatch.setattr("exemplars.models.registry.fit", None)
+        tables.append(ex.Study("cats-dogs", SMALL.but(sizes=[5])).table())
     assert tables[0].equals(tables[1]) and tables[1].equals(tables[2])
 
 
@@ -69,16 +68,16 @@ def test_the_same_seed_gives_the_same_table_and_a_warm_cache_needs_no_model(tmp_
     ],
 )
 def test_every_setting_that_matters_is_in_the_cache_key(name, change, tmp_path, monkeypatch):
-    settings = replace(SMALL, explainers=[name], sizes=[5])
-    before, warm = (ex.Study("sms-rule3", s).table() for s in (settings, replace(settings, **change)))
+    settings = SMALL.but(explainers=[name], sizes=[5])
+    before, warm = (ex.Study("sms-rule3", s).table() for s in (settings, settings.but(**change)))
     monkeypatch.setenv("EXEMPLARS_CACHE", str(tmp_path))
-    monkeypatch.setattr(head_module, "_MODELS", {})
-    cold = ex.Study("sms-rule3", replace(settings, **change)).table()
+    monkeypatch.setattr(registered_model, "_TRAINED", {})
+    cold = ex.Study("sms-rule3", settings.but(**change)).table()
     assert warm.equals(cold) and not warm["value"].equals(before["value"])
 
 
 def test_outside_scores_are_evaluated_like_ours(blobs):
-    study = ex.Study(embedded(*blobs(200, classes=3)[:2]), replace(SMALL, explainers=["if"]))
+    study = ex.Study(embedded(*blobs(200, classes=3)[:2]), SMALL.but(explainers=["if"]))
     scores = study.explainer("if").scores(study.x)
     study.add("mine", scores)
     table = study.table().pivot(index=["metric", "n"], columns="explainer", values="value")
@@ -116,7 +115,7 @@ def test_the_rules_are_learned_and_an_unlearned_one_is_flagged():
 
 def test_planting_and_removing_outliers(blobs):
     x, y, _ = blobs(400, classes=3)
-    study = ex.Study(embedded(x + 4 * np.eye(6)[y], y), replace(SMALL, l2=1e-2))
+    study = ex.Study(embedded(x + 4 * np.eye(6)[y], y), SMALL.but(l2=1e-2))
     noisy = outliers.with_wrong_labels(study, 0.1)
     flipped = np.flatnonzero(noisy.data.labels != study.data.labels)
     assert len(flipped) == 30 and set(flipped) <= set(study.data.train)
@@ -161,7 +160,7 @@ def test_an_unlearned_rule_does_not_count_toward_correctness():
 
 
 def test_a_sweep_has_one_default_row_per_key_and_counts_seeds():
-    settings = replace(SMALL, explainers="if,dm,tracin,rif,random", sizes=[3], subsets=10, explananda=10, retrained=2)
+    settings = SMALL.but(explainers="if,dm,tracin,rif,random", sizes=[3], subsets=10, explananda=10, retrained=2)
     table = sweep(["cats-dogs", "sms-rule3"], [0, 1], settings)
     assert set(table["variant"]) == {"default", "supporters", "opposers", "both", "hidden", "unweighted"}
     assert not default_variant(table).duplicated(COLUMNS[:5]).any()
@@ -204,7 +203,7 @@ def test_the_manual_gives_each_protocols_settings():
 
 def test_a_varied_study_equals_one_made_with_those_settings():
     varied = ex.Study("sms-rule3", SMALL).varied(seed=1, breakers=0)
-    made = ex.Study("sms-rule3", replace(SMALL, seed=1, breakers=0))
+    made = ex.Study("sms-rule3", SMALL.but(seed=1, breakers=0))
     assert list(varied.data.origins) == list(made.data.origins) and list(varied.y_train) == list(made.y_train)
 
 
@@ -214,3 +213,11 @@ def test_names_in_a_list_stay_text():
         == as_list("No,on,007,1.50", "ignore", str)
         == ["No", "on", "007", "1.50"]
     )
+
+
+def test_which_labels_are_flipped_to_what_does_not_depend_on_how_classes_are_spelt(blobs):
+    x, y, _ = blobs(classes=4)
+    data, respelt = embedded(x, y), np.array([2, 0, 3, 1])
+    first = outliers.with_wrong_labels(ex.Study(data, SMALL), 0.5)
+    second = outliers.with_wrong_labels(ex.Study(replace(data, labels=respelt[y]), SMALL), 0.5)
+    assert list(respelt[first.y_train]) == list(second.y_train)
