@@ -85,7 +85,7 @@ def test_finds_an_interaction_that_no_single_feature_shows(data):
 
 def test_a_redundant_condition_is_pruned_even_if_the_guide_insists(data, monkeypatch):
     def everything(self, goal, count):
-        self._beam.steer(self._guide.effects())
+        self._beam.steer(self._guide.refit())
         return [tuple((j, (int(c.codes[-1]), int(c.codes[-1]) + 1)) for j, c in enumerate(self._columns[:4]))]
 
     monkeypatch.setattr(search.Search, "_propose", everything)
@@ -119,7 +119,7 @@ def test_skipped_samples_keep_the_test_valid_and_powerful(precision, fewest, mos
 def test_a_guide_that_doubts_the_wrong_rows_wins_no_certificate(data, monkeypatch):
     """It vouches for exactly the rows on which the model changes its mind, so they are rarely asked about."""
     debts = np.r_[data["debt"], ROW["debt"]]
-    monkeypatch.setattr(guide.Guide, "doubts", lambda self, sources: 1.0 * (debts[sources[1]] < 42))
+    monkeypatch.setattr(guide.Guide, "miss_probabilities", lambda self, sources: 1.0 * (debts[sources[1]] < 42))
     monkeypatch.setattr(search.Search, "_propose", lambda self, *_: [()])
     anchor = AnchorExplainer(lambda f: f["debt"] < 42, data).explain(ROW)
     assert not anchor.certified and anchor.precision == pytest.approx(np.mean(data["debt"] < 42), abs=0.06)
