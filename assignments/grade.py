@@ -1,140 +1,97 @@
-"""Mark a folder of submissions into a CSV. Submissions are code, and this runs them with your rights."""
+"""Mark a folder of submissions into a CSV and feedback pages. Submissions are code, and run with your rights."""
 
 import argparse
-import csv
-import shutil
 import sys
-import tempfile
-from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
-import nbformat
-from build import DATA, SOURCES
-from jupyter_client import AsyncKernelManager
-from jupyter_client.kernelspec import KernelSpecManager
-from nbclient.exceptions import CellTimeoutError, DeadKernelError
-from nbformat import NotebookNode
-from nbformat.v4 import new_code_cell, new_notebook
-from nbgrader.preprocessors import Execute
-from nbgrader.utils import is_grade
+from grading.classroom import DEFAULT_JOBS, DEFAULT_TIMEOUT, Marker
+from grading.errors import SourceError
+from grading.feedback import page_names, write_feedback
+from grading.results import Result
+from grading.sources import SOURCES, Assignment, read_assignments
+from grading.submissions import Submission, find_submissions
+from grading.table import write_table
+from tqdm import tqdm
 
-COLUMNS = ["student", "file", "assignment", "marks", "out_of", "failed", "note"]
-
-
-class ThisPython(AsyncKernelManager):
-    """Ignores the teacher's installed kernels, which may lack the packages and so fail everyone."""
-
-    def __init__(self, **options: object) -> None:
-        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), transport_encryption="auto", **options)
+INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 
-def visible(path: Path) -> bool:
-    """False for what Jupyter and macOS leave in a folder."""
-    return not any(part.startswith((".", "__MACOSX")) for part in path.parts)
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("folder", type=Path, help="holds NAME.ipynb, or a folder NAME of notebooks, for each student")
+    add("--out", type=Path, default=Path("grades.csv"), help="the CSV (default: grades.csv)")
+    add("--overwrite", action="store_true", help="replace the CSV if it exists")
+    add("--assignment", metavar="NAME", help="mark every notebook as this assignment, given by name or number")
+    add("--timeout", type=int, default=DEFAULT_TIMEOUT, help="seconds for a statement or check (default: %(default)s)")
+    add("--jobs", type=int, default=DEFAULT_JOBS, help="how many notebooks run at once (default: %(default)s)")
+    add("--sources", type=Path, default=SOURCES, help="the teacher's notebooks (default: assignments)")
+    options = parser.parse_args(arguments)
+    if options.timeout < 1 or options.jobs < 1:
+        parser.error("--timeout and --jobs must be 1 or more")
+    if not options.folder.is_dir():
+        parser.error(f"{options.folder} is not a folder. If it is an archive, unpack it first.")
+    return options
 
 
-def submissions(folder: Path, out: Path) -> Iterator[tuple[str, Path]]:
-    """Each student's name with each of their notebooks or, if they have none, with what they handed in."""
-    for entry in sorted(folder.iterdir()):
-        if visible(entry.relative_to(folder)) and entry.resolve() != out.resolve():
-            notebooks = [path for path in sorted(entry.rglob("*.ipynb")) if visible(path.relative_to(folder))]
-            for path in notebooks or [entry]:
-                yield entry.name if entry.is_dir() else entry.stem, path
+def assignment_named(name: str, assignments: list[Assignment]) -> Assignment:
+    for assignment in assignments:
+        if Path(name).name.removesuffix(".ipynb") in (assignment.name, assignment.name.partition("_")[0]):
+            return assignment
+    sys.exit(f"There is no assignment {name!r}. Choose from {', '.join(one.name for one in assignments)}.")
 
 
-def question(cell: NotebookNode) -> str | None:
-    return cell.metadata.get("nbgrader", {}).get("grade_id")
+def feedback_folder(out: Path) -> Path:
+    return out.parent / f"{out.stem}_feedback"
 
 
-def source_of(submission: NotebookNode) -> Path | None:
-    """The assignment with which it shares the most cells, provided that it is the only one."""
-    texts = {cell.source.strip() for cell in submission.cells}
-    shared = {path: sum(cell.source in texts for cell in nbformat.read(path, 4).cells) for path in SOURCES}
-    best = [path for path in SOURCES if shared[path] == max(shared.values())]
-    return best[0] if len(best) == 1 else None
+def mark_and_write(marker: Marker, submissions: list[Submission], options: argparse.Namespace) -> None:
+    """Write the CSV anew after each notebook, and the pages at the end, even if that is an early one."""
+    feedback = feedback_folder(options.out)
+    pages = page_names([submission.student for submission in submissions])
+    links = {student: f"{feedback.name}/{page}" for student, page in pages.items()}
+    results: list[Result] = []
+    with (
+        options.out.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file,
+        closing(marker.mark_all(submissions, options.jobs)) as marked,
+    ):
+        feedback.mkdir(exist_ok=True)
+        try:
+            for result in tqdm(marked, total=len(submissions), desc="Marking", unit="notebook"):
+                results = sorted([*results, result], key=lambda done: submissions.index(done.submission))
+                write_table(file, results, options.folder, links)
+        finally:
+            write_table(file, results, options.folder, links)
+            write_feedback(feedback, results, pages)
+    with_notes = sum(bool(result.notes) for result in results)
+    print(f"Wrote {options.out}. Rows: {len(results)}, and with a note for you to read: {with_notes}.")
+    print(f"Open {feedback / 'index.html'} for the summary, the written answers and each student's page.")
 
 
-def failed_checks(submission: NotebookNode, checks: list[NotebookNode], timeout: int) -> list[NotebookNode]:
-    """Run the student's code with our checks in place of theirs. Those that they deleted run at the end."""
-    waiting = {question(check): check for check in checks}
-    code = (cell for cell in submission.cells if cell.cell_type == "code")
-    cells = [waiting.pop(question(cell), None) or new_code_cell(cell.source) for cell in code]
-    notebook = new_notebook()
-    notebook.cells = [*cells, *waiting.values()]
-    runner = Execute(
-        kernel_name="python3",
-        kernel_manager_class=ThisPython,
-        timeout=timeout,
-        interrupt_on_timeout=False,
-        raise_on_iopub_timeout=False,
-        shutdown_kernel="immediate",
-    )
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for path in DATA:
-            shutil.copy(path, folder)
-        runner.preprocess(notebook, {"metadata": {"path": folder}})
-    # nbgrader's own rule would also fail a right answer that prints a warning.
-    return [check for check in checks if any(output.output_type == "error" for output in check.outputs)]
-
-
-def points(checks: list[NotebookNode]) -> float:
-    return sum(check.metadata.nbgrader.points for check in checks)
-
-
-def mark(path: Path, timeout: int) -> dict[str, object]:
-    """One submission's row of the CSV."""
-    try:
-        submission = nbformat.reads(path.read_text("utf-8-sig"), as_version=4)
-        source = source_of(submission)
-    except Exception:  # nbformat has no one error for a damaged file
-        return {"marks": 0, "note": "not a readable notebook"}
-    if source is None:
-        return {"marks": 0, "note": "not one of the assignments"}
-
-    checks = [cell for cell in nbformat.read(source, 4).cells if is_grade(cell) and cell.cell_type == "code"]
-    row = {"assignment": source.stem, "marks": 0, "out_of": points(checks)}
-    try:
-        failed = failed_checks(submission, checks, timeout)
-    except CellTimeoutError:
-        return row | {"note": f"a cell ran for over {timeout} seconds"}
-    except DeadKernelError:
-        return row | {"note": "it crashed Python"}
-    except Exception as error:  # whatever one submission does, the others are marked
-        return row | {"note": f"it could not be run: {error!r}"}
-    return row | {"marks": points(checks) - points(failed), "failed": " ".join(map(question, failed))}
-
-
-def as_text(name: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would run it as a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+def grade(options: argparse.Namespace) -> None:
+    if options.out.exists() and not options.overwrite:
+        sys.exit(f"{options.out} exists. Pass --overwrite to replace it, or name another file with --out.")
+    assignments = read_assignments(options.sources)
+    named = assignment_named(options.assignment, assignments) if options.assignment else None
+    our_output = {options.out.resolve(), feedback_folder(options.out).resolve()}
+    submissions = find_submissions(options.folder, assignments, our_output)
+    if not submissions:
+        sys.exit(f"{options.folder} has no submissions in it.")
+    mark_and_write(Marker(assignments, options.timeout, named), submissions, options)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds NAME.ipynb, or a folder NAME of notebooks, for each student")
-    parser.add_argument("--out", type=Path, default=Path("grades.csv"), help="the CSV (default: grades.csv)")
-    parser.add_argument("--timeout", type=int, default=60, help="the seconds that one cell may take (default: 60)")
-    parser.add_argument("--overwrite", action="store_true", help="replace the CSV if it exists")
-    options = parser.parse_args(arguments)
-    if options.timeout < 1:
-        parser.error("--timeout must be 1 or more")
-    if not options.folder.is_dir() or not (found := list(submissions(options.folder, options.out))):
-        parser.error(f"{options.folder} is not a folder with submissions in it")
-    if options.out.exists() and not options.overwrite:
-        sys.exit(f"{options.out} exists. Pass --overwrite to replace it, or name another file with --out.")
+    options = parse(arguments)
     try:
-        file = options.out.open("w", buffering=1, encoding="utf-8-sig", errors="backslashreplace", newline="")
+        grade(options)
+    except SourceError as error:
+        sys.exit(f"The class cannot be marked until this is mended:\n{error}")
     except OSError as error:
-        sys.exit(f"Cannot write {options.out}: {error.strerror}.")
-
-    with file:
-        table = csv.DictWriter(file, COLUMNS)
-        table.writeheader()
-        for student, path in found:
-            name, row = path.relative_to(options.folder).as_posix(), mark(path, options.timeout)
-            table.writerow({"student": as_text(student), "file": as_text(name), **row})
-            print(f"{name!r}: {row['marks']} marks", f"({row['note']})" if "note" in row else "")
-    print(f"Wrote {options.out}.")
+        sys.exit(f"Cannot use {error.filename}: {error.strerror}.")
+    except KeyboardInterrupt:
+        print(f"Stopped. The rows that were done are in {options.out}, and they have their pages.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
 
 
 if __name__ == "__main__":
