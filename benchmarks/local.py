@@ -22,8 +22,8 @@ from torch import nn
 import exemplars as ex
 from exemplars import datasets, metrics
 from exemplars.experiments.faithfulness import margin_drops
-from exemplars.explainers.local import MAX_OVERLAP
-from exemplars.explainers.pricing import Problem, joined
+from exemplars.explainers.beyond.local import MAX_OVERLAP
+from exemplars.explainers.beyond.pricing import Problem, joined
 from exemplars.frontier import best_supporters
 from exemplars.metrics.explanations import is_outlier
 

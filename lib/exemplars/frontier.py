@@ -9,7 +9,7 @@ import pandas as pd
 from exemplars import metrics
 from exemplars.experiments.faithfulness import faithfulness, margin_drops
 from exemplars.experiments.study import Study
-from exemplars.explainers.local import Local
+from exemplars.explainers.beyond.local import Local
 from exemplars.explainers.ranking import top_n
 from exemplars.support.arrays import as_array
 from exemplars.support.cache import Arrays

@@ -1,160 +1,197 @@
 """Products of per-example gradients, for a model with any number of parameters.
 
-A linear layer's gradient is an outer product of its input and its output's gradient, so only those two are kept.
-Rows are taken in runs that fit `_BYTES`, and a run that was let go is computed again.
+The gradient of a row along a direction d among its logits is that of d . logits. Rows are taken in runs that fit
+`_BYTES`, and a run that was let go is computed again.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial, reduce
-from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from exemplars.backends import agrees_with_autograd
+from exemplars.backends.factors import Batch, Factors, Part, Run, dot_products
+from exemplars.explainers.tracin import TracIn
 from exemplars.models import Inputs, Trained, objective
+from exemplars.models.autograd import agrees_with_autograd
 from exemplars.models.modes import differentiating
 from exemplars.support.arrays import as_array, blocks
 from exemplars.support.progress import progress
 
-_BYTES, _CELLS = 2**30, 2**23
-
-
-class _Factors(NamedTuple):
-    """Gradients as sums over positions of outer products. Those of any other parameter have an input of 1."""
-
-    inputs: Tensor  # (rows, positions, features in)
-    outputs: Tensor  # (rows, directions, positions, features out)
+_BYTES = 2**30
 
 
 class Gradients:
-    """Gradients with respect to the parameters that the explainers work on.
+    """Gradients with respect to the parameters that the explainers work on. Products are in double precision.
 
-    With labels, a row has one gradient: that of its margin. With None, it has one for each class but
-    the first: that of the class's logit less the first class's. Products are in double precision.
+    `factored` holds the linear layers whose gradients are kept as factors, and `batch_size` says how many rows one
+    backward pass takes.
     """
 
     def __init__(self, trained: Trained) -> None:
-        self._trained, modules = trained, [*trained.module.modules()]
-        self._tables = {layer.weight for layer in modules if isinstance(layer, nn.Embedding | nn.EmbeddingBag)}
-        self._held: list = []  # the training rows' run, if one holds them all
-        linear = [layer for layer in modules if type(layer) is nn.Linear and layer.weight.requires_grad]
-        # A model may use a layer's weight directly, or reorder its batch. So the short cuts are tried in turn, and
-        # the last resort is plain autograd on one row at a time.
-        for self._linear, self._batch in (linear, trained.batch_size), (linear, 1), ([], 1):
-            factored = {parameter for layer in self._linear for parameter in layer.parameters()}
-            self._rest = [parameter for parameter in trained.parameters.values() if parameter not in factored]
-            if (self._batch == 1 or not self._rest) and agrees_with_autograd(trained, self._among):
-                break
+        self._trained = trained
+        self._training_run: Run | None = None  # kept, if one run holds all the training rows
+        layers = list(trained.module.modules())
+        self._embeddings = {layer.weight for layer in layers if isinstance(layer, nn.Embedding | nn.EmbeddingBag)}
 
-    def between(self, x: Inputs, labels: Tensor, z: Inputs, theirs: Tensor | None) -> Tensor:
-        """The dot product of each gradient of `x` with each of `z`, which after `among_training` is those rows."""
-        return torch.cat([self._against(run, z, theirs) for _, run in self._runs(x, labels)]).to(labels.device)
+        # A model may use a layer's weight directly, or reorder its batch. So each short cut is checked, and the last
+        # resort is plain autograd on one row at a time.
+        linear = [layer for layer in layers if type(layer) is nn.Linear and layer.weight.requires_grad]
+        self._take_short_cut(linear, trained.batch_size)
+        if self._unfactored or not self._is_exact():  # only factors tell the rows of a batch apart
+            self._take_short_cut(linear, batch_size=1)
+            if not self._is_exact():
+                self._take_short_cut([], batch_size=1)
+
+    def products(self, x: Inputs, x_directions: Tensor, z: Inputs, z_directions: Tensor) -> Tensor:
+        """The product of the gradient of each row of `x` with that of each row of `z`, each along its direction."""
+        parts = [self._against(run, z, z_directions[:, None]) for _, run in self._runs(x, x_directions[:, None])]
+        return torch.cat(parts).to(x_directions.device)
+
+    def with_training(self, x: Inputs, directions: Tensor) -> Tensor:
+        """The products with J, the gradients of the training rows' `objective.contrasts`."""
+        parts = []
+        for _, run in self._runs(x, directions[:, None]):
+            if self._training_run is None:
+                parts.append(self._against(run, self._trained.x, self._contrast_directions()))
+            else:
+                parts.append(dot_products(run, self._training_run))
+        return torch.cat(parts).to(directions.device)
 
     def among_training(self) -> Tensor:
-        """The same among the training rows, with no labels. Only half is computed, since it is symmetric."""
-        x, each, start = self._trained.x, len(self._trained.classes) - 1, 0
-        kernel = self._trained.weights.new_empty(len(x) * each, len(x) * each, dtype=torch.float64)
-        for stop, run in self._runs(x, None):
-            rows, later = slice(start * each, stop * each), slice(stop * each, None)
-            kernel[rows, rows] = _products(run, run)
-            if stop < len(x):
-                kernel[rows, later] = self._against(run, x[stop:], None)
-                kernel[later, rows] = kernel[rows, later].T
-            elif not start:
-                self._held = [(stop, run)]
-            start = stop
+        """J J'. Only half is computed, since it is symmetric."""
+        x = self._trained.x
+        directions = self._contrast_directions()
+        per_row = directions.shape[1]
+        kernel = directions.new_empty(len(x) * per_row, len(x) * per_row, dtype=torch.float64)
+        for rows, run in self._runs(x, directions):
+            these = slice(rows.start * per_row, rows.stop * per_row)
+            later = slice(these.stop, None)
+            kernel[these, these] = dot_products(run, run)
+            if rows.stop < len(x):
+                kernel[these, later] = self._against(run, x[rows.stop :], directions[rows.stop :])
+                kernel[later, these] = kernel[these, later].T
+            elif rows.start == 0:
+                self._training_run = run
         return kernel
 
-    def _among(self, rows: Any) -> Tensor:
-        x, labels = self._trained.x[rows], self._trained.y[rows]
-        return self.between(x, labels, x, labels)
+    def _take_short_cut(self, factored: list[nn.Linear], batch_size: int) -> None:
+        self.factored = factored
+        self.batch_size = batch_size
+        covered = {parameter for layer in factored for parameter in layer.parameters()}
+        self._unfactored = [parameter for parameter in self._trained.parameters.values() if parameter not in covered]
 
-    def _against(self, run: list, z: Inputs, labels: Tensor | None) -> Tensor:
-        return torch.cat([_products(run, other) for _, other in self._held or self._runs(z, labels)], 1)
+    def _is_exact(self) -> bool:
+        def products_among(rows: np.ndarray) -> Tensor:
+            x = self._trained.x[rows]
+            directions = objective.direction(self._trained.logits(x), self._trained.y[rows])
+            return self.products(x, directions, x, directions)
 
-    def _runs(self, x: Inputs, labels: Tensor | None) -> Iterator[tuple[int, list]]:
-        """The gradients of consecutive rows, batch by batch, and where they end. Each run replaces the one before."""
-        run: list = []
+        return agrees_with_autograd(self._trained, products_among)
+
+    def _contrast_directions(self) -> Tensor:
+        """Shaped (training rows, classes - 1, logits): each class's logit less the first class's."""
+        trained = self._trained
+        n_logits = trained.logits(trained.x[:1]).shape[1]
+        directions = objective.contrasts(torch.eye(n_logits).to(trained.weights)).T
+        return directions.expand(len(trained.y), -1, -1)
+
+    def _against(self, run: Run, z: Inputs, directions: Tensor) -> Tensor:
+        return torch.cat([dot_products(run, other) for _, other in self._runs(z, directions)], 1)
+
+    def _runs(self, x: Inputs, directions: Tensor) -> Iterator[tuple[slice, Run]]:
+        """Consecutive rows, and their gradients along `directions`, which is shaped (rows, directions, logits)."""
+        run: Run = []
+        start = 0
         size = 0
-        for block in progress(blocks(len(x), self._batch), "Gradients"):
+        for block in progress(blocks(len(x), self.batch_size), "Gradients"):
             if size > _BYTES:
-                yield block.start, run
-                run[:], size = [], 0
-            run.append(self._of(x[block], None if labels is None else labels[block]))
-            size += sum(factor.nbytes for part in run[-1] if isinstance(part, _Factors) for factor in part)
-        yield len(x), run
+                yield slice(start, block.start), run
+                run.clear()  # in place, to free the memory while the caller still holds the list
+                start = block.start
+                size = 0
+            run.append(self._batch(x[block], directions[block]))
+            size += sum(part.inputs.nbytes + part.outputs.nbytes for part in run[-1] if isinstance(part, Factors))
+        yield slice(start, len(x)), run
 
-    def _of(self, x: Inputs, labels: Tensor | None) -> list:
-        """A part for each linear layer, and then one for each other parameter."""
-        inputs, taps = defaultdict(list), defaultdict(list)
-
-        def tap(layer: Any, given: tuple, output: Tensor) -> Tensor:
-            inputs[layer].append(given[0].detach().reshape(len(x), -1, layer.in_features))
-            taps[layer].append(output.new_zeros(()).expand_as(output).requires_grad_())
-            return output + taps[layer][-1]  # its gradient is the output's, even if that is then changed in place
-
-        with differentiating(), ExitStack() as hooks:
-            for layer in self._linear:
-                hooks.enter_context(layer.register_forward_hook(tap))
-                tap(layer, (layer.weight[:0],), layer.weight.T[:0])  # an empty call, as rows may be routed past it
+    @differentiating()
+    def _batch(self, x: Inputs, directions: Tensor) -> Batch:
+        """A part for each factored layer, and then one for each other parameter."""
+        taps = [_Tap(layer, len(x)) for layer in self.factored]
+        with ExitStack() as hooks:
+            for tap in taps:
+                hooks.enter_context(tap.layer.register_forward_hook(tap.record, with_kwargs=True))
             logits = self._trained.call(self._trained.module, x)
-            ends = objective.contrasts(logits) if labels is None else objective.margin(logits, labels.clone())[:, None]
-            sources = [*(t for each in taps.values() for t in each), *self._rest]
-            each = [torch.autograd.grad(e.sum(), sources, retain_graph=True, materialize_grads=True) for e in ends.T]
-        found = map(torch.stack, zip(*each, strict=True))
-        parts: list = []
-        for layer in self._linear:
-            outputs = [next(found).reshape(len(each), len(x), -1, layer.out_features) for _ in taps[layer]]
-            ones = int(layer.bias is not None and layer.bias.requires_grad)  # the input whose weight is the bias
-            given = nn.functional.pad(torch.cat(inputs[layer], 1), (0, ones), value=1)
-            parts.append(_Factors(given, torch.cat(outputs, 2).transpose(0, 1)))
-        for parameter, gradient in zip(self._rest, found, strict=True):
-            flat = gradient.reshape(len(each), -1)
-            if parameter in self._tables:  # an embedding's gradient is zero but for the words of one row
-                parts.append(sparse.csr_array(as_array(flat)))
-            else:
-                parts.append(_Factors(flat.new_ones(1, 1, 1), flat[None, :, None]))
-        return parts
+
+        sources = [probe for tap in taps for probe in tap.probes] + self._unfactored
+        by_direction = [
+            torch.autograd.grad(logits, sources, direction, retain_graph=True, materialize_grads=True)
+            for direction in directions.to(logits, copy=True).unbind(1)
+        ]
+        by_source = (torch.stack(gradients) for gradients in zip(*by_direction, strict=True))
+        parts: Batch = [tap.factors([next(by_source) for _ in tap.probes]) for tap in taps]
+        return parts + [self._written_out(parameter, next(by_source)) for parameter in self._unfactored]
+
+    def _written_out(self, parameter: nn.Parameter, gradients: Tensor) -> Part:
+        """The part of a parameter that has no factors, from one row's gradient along each direction."""
+        flat = gradients.reshape(len(gradients), -1)
+        if parameter in self._embeddings:
+            return sparse.csr_array(as_array(flat))
+        return Factors(flat.new_ones(1, 1, 1), flat[None, :, None])
 
 
-def _products(a: list, b: list) -> Tensor:
-    parts = zip(zip(*a, strict=True), zip(*b, strict=True), strict=True)
-    each = (product for left, right in parts for product in _terms(left, left if a is b else right))
-    return reduce(lambda total, product: total.add_(product.to(total.device)), each, next(each).double())
+class _Tap:
+    """Records each call of a linear layer: its input, and a probe whose gradient is that of its output."""
+
+    def __init__(self, layer: nn.Linear, n_rows: int) -> None:
+        self.layer = layer
+        self.n_rows = n_rows
+        # It starts with a call at no positions, since the rows may never reach the layer.
+        self.inputs = [layer.weight.new_zeros(n_rows, 0, layer.in_features)]
+        self.probes = [layer.weight.new_zeros(n_rows, 0, layer.out_features, requires_grad=True)]
+
+    def record(self, layer: nn.Module, arguments: tuple, keywords: dict, output: Tensor) -> Tensor:
+        """A forward hook. The probe is a zero that is added to the output, which may then be changed in place."""
+        (given,) = (*arguments, *keywords.values())
+        self.inputs.append(given.detach().reshape(self.n_rows, -1, self.layer.in_features))
+        self.probes.append(output.new_zeros(()).expand_as(output).requires_grad_())
+        return output + self.probes[-1]
+
+    def factors(self, probe_gradients: list[Tensor]) -> Factors:
+        """All calls side by side as positions. Each probe's gradients have the directions along their first axis."""
+        inputs = torch.cat(self.inputs, 1)
+        if self.layer.bias is not None and self.layer.bias.requires_grad:
+            inputs = nn.functional.pad(inputs, (0, 1), value=1)  # the input whose weight is the bias
+        outputs = [each.reshape(len(each), self.n_rows, -1, self.layer.out_features) for each in probe_gradients]
+        return Factors(inputs, torch.cat(outputs, 2).transpose(0, 1))
 
 
-def _terms(a: tuple, b: tuple) -> Iterator[Tensor]:
-    """What one part adds to the products of two runs."""
-    if sparse.issparse(a[0]):
-        yield torch.from_numpy((sparse.vstack(a) @ sparse.vstack(b).T).toarray())
-    elif all(part.inputs.shape[1] == 1 for part in (*a, *b)):
-        inputs = _times(a, b, lambda part: part.inputs[:, 0])
-        outputs = _times(a, b, lambda part: part.outputs.flatten(0, 2))
-        outputs.view(len(inputs), -1, inputs.shape[1], b[0].outputs.shape[1]).mul_(inputs[:, None, :, None])
-        yield outputs
-    else:
-        inputs, outputs = b[0]
-        cells = max(len(a), len(b)) * outputs.shape[:2].numel() * inputs.shape[-1]
-        for band in blocks(outputs.shape[-1], _CELLS // cells or 1):
-            yield _times(a, b, partial(_written_out, band))
+def tracin_products(tracin: TracIn, x: Inputs, predicted: Tensor, excess: Tensor) -> Tensor:
+    """The sum over checkpoints of learning_rate * g(t) . g(z), through any layers."""
+    trained = tracin.trained
+    scores = trained.weights.new_zeros(len(x), len(trained.y))
+    for checkpoint in trained.checkpoints:
+        model = trained.at(checkpoint.state)
+        t_sizes, t_directions = _split(gradient_by_logits(tracin.loss, model.logits(x), predicted, excess))
+        z_sizes, z_directions = _split(gradient_by_logits(tracin.loss, model.logits(model.x), model.targets))
+        products = Gradients(model).products(x, t_directions, model.x, z_directions)
+        products *= t_sizes
+        products *= z_sizes.T
+        scores.add_(products.to(scores), alpha=checkpoint.learning_rate)
+    return scores
 
 
-def _times(a: tuple, b: tuple, matrix: Callable) -> Tensor:
-    """The products of the rows of two runs' matrices. Of a symmetric product, NumPy computes only half."""
-    left = torch.cat([*map(matrix, a)])
-    right = left if a is b else torch.cat([*map(matrix, b)])
-    return torch.from_numpy(left.numpy() @ right.numpy().T) if left.is_cpu else left @ right.T
+@differentiating()
+def gradient_by_logits(loss: Callable[..., Tensor], logits: Tensor, *targets: Tensor) -> Tensor:
+    """The gradient of each row's loss with respect to its logits."""
+    logits = logits.clone().requires_grad_()  # autograd takes no tensor that was made in inference mode
+    losses = loss(logits, *(values.clone() for values in targets))
+    return torch.autograd.grad(losses.sum(), logits)[0]
 
 
-def _written_out(band: slice, part: _Factors) -> Tensor:
-    """The gradients of a band of a linear layer's outputs."""
-    return (part.outputs[..., band].mT @ part.inputs[:, None]).flatten(2).flatten(0, 1)
-
-
-def network_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, pulls: Tensor, bias: bool) -> Tensor:
-    """TracIn's `Products`, for any layers."""
-    return Gradients(model).between(x, labels, model.x, model.y).to(slopes).mul_(slopes).mul_(pulls.T)
+def _split(gradients: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's size, and the row over its size. A backward pass of tiny numbers is slow, and loses their digits."""
+    sizes = gradients.abs().amax(1, keepdim=True)
+    return sizes, (gradients / sizes).nan_to_num(0)

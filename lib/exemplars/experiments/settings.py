@@ -21,10 +21,10 @@ from exemplars.experiments.setting_checks import (
     whole_number,
 )
 from exemplars.explainers import EXPLAINERS
+from exemplars.explainers.beyond.local import DIAL
 from exemplars.explainers.choice import BACKENDS
 from exemplars.explainers.datamodels import FRACTION
 from exemplars.explainers.influence import DIVISORS, VARIANTS
-from exemplars.explainers.local import DIAL
 from exemplars.explainers.ranking import SELECTIONS
 from exemplars.models.heads import TRAININGS
 from exemplars.models.registry import HEAD, MODELS

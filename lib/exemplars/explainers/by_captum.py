@@ -1,151 +1,210 @@
-"""IF's Hessian and TracIn's gradients, from Captum. No other file calls it."""
+"""The calls to Captum, for IF and TracIn on an output layer. `backends/captum_networks.py` adds whole networks."""
 
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
-from functools import cached_property
-from typing import Any
+from dataclasses import replace
 
 import torch
+from captum.influence import NaiveInfluenceFunction, TracInCPFast
+from captum.influence._core.influence_function import _compute_dataset_func
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
-from exemplars.backends import Curvature, too_many_parameters
-from exemplars.backends.networks import Explained, inverse_root
-from exemplars.errors import InputError
+from exemplars.explainers.curvature import Curvature, Unsupported
+from exemplars.explainers.tracin import TracIn
 from exemplars.models import Inputs, Trained, objective
-from exemplars.models.modes import differentiating, seeded
+from exemplars.models.modes import copied, differentiating, seeded
+from exemplars.models.trained import Checkpoint
 from exemplars.support.arrays import blocks
 
-_GRADIENT_CELLS = 100_000_000
-_AS_IT_IS: dict[str, Any] = {"checkpoints_load_func": lambda *_: 1.0}  # nothing to load, and a learning rate of 1
+_BATCH = 1024
+_FLAT = 1e-8  # an eigenvalue below this counts as zero
 
 
-class Captum(Curvature):
-    """m(t)' H^-1 m(z) by Captum's `NaiveInfluenceFunction`, where m is a margin's gradient and H the exact Hessian.
+class SymmetricInfluenceFunction(NaiveInfluenceFunction):
+    """Captum's influence function, mended to treat the Hessian as the symmetric matrix that it is.
 
-    With H^-1 = R R', Captum gives m R for any rows, and the rest is one product. An output layer is shown to it
-    alone, with its features as the rows. Captum's fast per-example gradients skip every layer but Linear and
-    Conv2d, so anything else gets one backward pass per example.
+    Captum's own eigen-solver is one for any matrix. Where eigenvalues repeat, as they do with more features than
+    rows, its scores come out up to 1% wrong. This class holds the only two private names of Captum's that we use.
     """
 
-    name, obstacle = "captum", staticmethod(too_many_parameters)
+    def _retrieve_projections_naive_influence_function(
+        self, dataloader: DataLoader, projection_on_cpu: bool, show_progress: bool
+    ) -> Tensor:
+        hessian = _compute_dataset_func(
+            dataloader,
+            self.model,
+            self.loss_fn,
+            self.reduction_type,
+            self.layer_modules,
+            torch.autograd.functional.hessian,
+            show_progress,
+            vectorize=self.sample_wise_grads_per_batch,
+        )
+        return self.inverse_root(hessian.double()).to(hessian)
 
-    def __init__(self, trained: Trained, damping: Any) -> None:
-        from captum.influence import NaiveInfluenceFunction
-        from captum.influence._core.influence_function import _compute_dataset_func
-
-        self.trained, self.damping, linear, root = trained, damping, bool(trained.head), self._inverse_root
-
-        class Symmetric(NaiveInfluenceFunction):
-            # The only private names of Captum's that we use. Its own eigen-solver is one for any matrix. Where
-            # eigenvalues repeat, as they do with more features than rows, scores come out up to 1% wrong.
-            def _retrieve_projections_naive_influence_function(self, batches: Any, *_: Any) -> Tensor:
-                given: Any = batches, self.model, self.loss_fn, self.reduction_type, None
-                return root(_compute_dataset_func(*given, torch.autograd.functional.hessian, False, vectorize=linear))
-
-        with _calling_captum():
-            self._captum = Symmetric(
-                deepcopy(trained.head) or Explained(trained),
-                self._loader(trained.x, trained.y, trained.weights, trained.batch_size),
-                checkpoint="",
-                loss_fn=_criterion(objective.loss, linear),
-                test_loss_fn=_criterion(objective.margin, linear),
-                sample_wise_grads_per_batch=linear,
-                seed=torch.initial_seed(),  # Captum passes it on to any GPU that starts later
-                **_AS_IT_IS,
-            )
-        self._train = self._whitened(trained.x, trained.y)
-
-    def between(self, x: Inputs, labels: Tensor) -> Tensor:
-        return self._whitened(x, labels) @ self._train.T
-
-    @cached_property
-    def own(self) -> Tensor:
-        return self._train.norm(dim=1) ** 2
-
-    def shifts(self) -> Tensor:
-        return torch.cat([(part @ self._captum.R.T).norm(dim=1) for part in self._train.split(2048)])
-
-    def with_parameters(self, x: Inputs, labels: Tensor) -> Tensor:
-        theta = nn.utils.parameters_to_vector(self._captum.model.parameters()).detach()
-        return self._whitened(x, labels) @ (theta @ self._captum.R)
-
-    def _whitened(self, x: Inputs, labels: Tensor) -> Tensor:
-        with _calling_captum():
-            batches = self._loader(x, labels, torch.ones_like(labels), 8)
-            return self._captum.compute_intermediate_quantities(batches, return_on_cpu=False, test=True).detach()
-
-    def _loader(self, x: Inputs, labels: Tensor, weights: Tensor, size: int) -> DataLoader:
-        if self.trained.head:
-            x, size = self.trained.features(x), 1024
-        return _loader(x, labels, weights, size)
-
-    def _inverse_root(self, hessian: Tensor) -> Tensor:
-        if self.trained.head and self.damping:  # then it is positive definite, but for rounding
-            identity = torch.eye(len(hessian), dtype=torch.float64, device=hessian.device)
-            factor, failed = torch.linalg.cholesky_ex(hessian + len(self.trained.y) * self.damping * identity)
-            if not failed:
-                return torch.linalg.solve_triangular(factor.T, identity, upper=True).to(hessian)
-        root, self.damping = inverse_root(hessian, self.trained, self.damping)
-        return root
+    def inverse_root(self, hessian: Tensor) -> Tensor:
+        """R with R R' = H^-1, where H is the Hessian of the summed loss with `hessian_reg` added to its diagonal."""
+        identity = torch.eye(len(hessian), dtype=hessian.dtype, device=hessian.device)
+        factor, failed = torch.linalg.cholesky_ex(hessian + self.hessian_reg * identity)  # H = factor factor'
+        if self.hessian_reg and not failed:
+            return torch.linalg.solve_triangular(factor.T, identity, upper=True)
+        eigenvalues, eigenvectors = torch.linalg.eigh(hessian)
+        return root_of_pseudo_inverse(eigenvalues.clamp(min=0) + self.hessian_reg, eigenvectors)
 
 
-def layer_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, pulls: Tensor, bias: bool) -> Tensor:
-    """The sum over checkpoints c of  slopes[t, c] * pulls[z, c] * m_c(t) . m_c(z),  by Captum's `TracInCPFast`.
+class CaptumCurvature(Curvature):
+    """u(t)' H^-1 u(z) by Captum's `NaiveInfluenceFunction`, with the exact Hessian H.
 
-    m is a margin's gradient in the output layer. Captum reads only that layer's weight, so a feature of ones,
-    with a weight of zero, brings in the gradient of the `bias`.
+    Captum finds R with H^-1 = R R', and gives u R for any rows. The rest is one matrix product. It is shown the
+    output layer alone, with that layer's features as the rows.
     """
-    from captum.influence import TracInCPFast
 
-    with _calling_captum():
-        train, rows = map(model.padded_features if bias else model.features, (model.x, x))
-        layer = deepcopy(model.output)
-        layer.weight.data = nn.functional.pad(layer.weight.data, (0, rows.shape[1] - layer.in_features))
-        batches, margins = _loader(train, model.y, pulls, 8192), _criterion(objective.margin, True)
-        tracin = TracInCPFast(layer, layer, batches, iter([""]), loss_fn=margins, **_AS_IT_IS)
-        return tracin.influence((rows.clone(), torch.column_stack([labels, slopes]))).detach()
+    name = "captum"
+
+    def __init__(self, trained: Trained, damping: float | None) -> None:
+        self.trained = trained
+        with calling_captum():
+            self.captum = self._influence_function(damping)
+        self._training_embeddings = self._embeddings(trained.x, trained.targets)
+
+    def _influence_function(self, damping: float | None) -> NaiveInfluenceFunction:
+        trained = self.trained
+        self.damping = trained.l2 if damping is None else damping
+        return SymmetricInfluenceFunction(
+            model=deepcopy(trained.head),
+            train_dataset=self._loader(trained.x, trained.targets, trained.weights),
+            checkpoint="",
+            checkpoints_load_func=keep_weights,
+            loss_fn=Loss(weighted_loss, "sum"),  # whose Hessian is H, but for the penalty
+            hessian_reg=self.penalty,
+            test_loss_fn=Loss(objective.loss_over_error, "sum"),  # whose gradient is u
+            sample_wise_grads_per_batch=True,
+            seed=torch.initial_seed(),  # Captum passes it on to any GPU that starts later
+        )
+
+    def _embeddings(self, x: Inputs, targets: Tensor) -> Tensor:
+        """u R of each row."""
+        with calling_captum():
+            batches = self._loader(x, targets)
+            return self.captum.compute_intermediate_quantities(batches, return_on_cpu=False, test=True).detach()
+
+    def _loader(self, x: Inputs, *targets: Tensor) -> DataLoader:
+        return loader(self.trained.features(x), *targets, batch_size=_BATCH)
+
+    def products(self, x: Inputs, labels: Tensor) -> Tensor:
+        return self._embeddings(x, labels) @ self._training_embeddings.T  # u(t)' R R' u(z)
+
+    def self_products(self) -> Tensor:
+        return self._training_embeddings.norm(dim=1) ** 2  # u(z)' R R' u(z)
+
+    def shift_lengths(self) -> Tensor:
+        shifts = (part @ self.captum.R.T for part in self._training_embeddings.split(_BATCH))  # R R' u(z)
+        return torch.cat([part.norm(dim=1) for part in shifts])
+
+    def parameter_products(self, x: Inputs, labels: Tensor) -> Tensor:
+        theta = nn.utils.parameters_to_vector(self.captum.model.parameters()).detach()
+        return self._embeddings(x, labels) @ (theta @ self.captum.R)  # u(t)' R R' theta
 
 
-def network_products(model: Trained, x: Inputs, labels: Tensor, slopes: Tensor, pulls: Tensor, bias: bool) -> Tensor:
-    """The same through any layers, by `TracInCP`. It holds each explanandum's gradient, so it gets a few at a time."""
-    from captum.influence import TracInCP
+def tracin_products(tracin: TracIn, x: Inputs, predicted: Tensor, excess: Tensor) -> Tensor:
+    """The sum over checkpoints of learning_rate * g(t) . g(z) in the output layer, by Captum's `TracInCPFast`.
 
-    with _calling_captum():
-        batches, margins = _loader(model.x, model.y, pulls, 8), _criterion(objective.margin, False)
-        tracin = TracInCP(Explained(model), batches, iter([""]), loss_fn=margins, **_AS_IT_IS)
-        parts = blocks(len(x), _GRADIENT_CELLS // model.n_parameters or 1)
-        return torch.cat([tracin.influence(_loader(x[p], labels[p], slopes[p], 8)) for p in parts]).detach()
+    Captum calls `load` for each checkpoint, differentiates the loss of the explananda t and of the training examples
+    z, and adds up their products times the learning rate that `load` returns.
+    """
+    trained = tracin.trained
+
+    def load(model: WithFinalLayer, checkpoint: Checkpoint) -> float:
+        model.network.load_state_dict(checkpoint.state)
+        return checkpoint.learning_rate
+
+    with calling_captum():
+        model = WithFinalLayer(trained, bias=tracin.layers == "all")
+        captum = TracInCPFast(
+            model,
+            final_fc_layer=model.final_layer,
+            train_dataset=loader(trained.x, trained.targets, batch_size=len(trained.y)),
+            checkpoints=iter(trained.checkpoints),
+            checkpoints_load_func=load,
+            loss_fn=Loss(tracin.loss, "sum"),
+        )
+        (explananda,) = loader(x, predicted, excess, batch_size=len(x))  # as one batch
+        return captum.influence(explananda)
+
+
+class WithFinalLayer(nn.Module):
+    """A copy of the model in the shape that `TracInCPFast` needs: one row of features goes into a final layer.
+
+    Captum leaves out a layer's bias. With `bias`, the features end in a one, whose weight is the bias.
+    """
+
+    def __init__(self, trained: Trained, bias: bool) -> None:
+        super().__init__()
+        self.network = copied(trained.module)
+        copy = replace(trained, module=self.network)
+        assert copy.output is not None
+        self.features = copy.padded_features if bias else copy.features
+        self.final_layer = _BiasAsWeight(copy.output) if bias else copy.output
+
+    def forward(self, x: Inputs) -> Tensor:
+        return self.final_layer(self.features(x).clone())  # autograd takes no tensor that was made in inference mode
+
+
+class _BiasAsWeight(nn.Module):
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        self.layer = layer
+
+    def forward(self, padded_features: Tensor) -> Tensor:
+        return padded_features @ torch.column_stack(list(self.layer.parameters())).T
+
+
+class Loss(nn.Module):
+    """A loss of each row in the form of torch's losses, whose `reduction` Captum reads: "sum" or "none"."""
+
+    def __init__(self, function: Callable[..., Tensor], reduction: str) -> None:
+        super().__init__()
+        self.function = function
+        self.reduction = reduction
+
+    def forward(self, logits: Tensor, targets: list[Tensor]) -> Tensor:
+        losses = self.function(logits, *targets)
+        return losses.sum() if self.reduction == "sum" else losses
+
+
+def weighted_loss(logits: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """Each training example's loss, as the objective counts it."""
+    return weights * objective.loss(logits, targets)
+
+
+def loader(x: Inputs, *targets: Tensor, batch_size: int) -> DataLoader:
+    """Unshuffled batches, each a pair: the rows, and a list of all that a `Loss` takes after the logits."""
+    # The clones are for autograd, which takes no tensor that was made in inference mode.
+    batches = [(x[block], [values[block].clone() for values in targets]) for block in blocks(len(x), batch_size)]
+    return DataLoader(batches, batch_size=None)  # type: ignore[arg-type]  # a list will do as a Dataset
+
+
+def keep_weights(model: nn.Module, checkpoint: str) -> None:
+    """Load nothing, since influence is taken at the trained weights, which the model has already."""
+
+
+def root_of_pseudo_inverse(eigenvalues: Tensor, eigenvectors: Tensor) -> Tensor:
+    """R with R R' = H^-1, but for the directions in which H is flat. No training gradient points that way."""
+    return eigenvectors * eigenvalues.rsqrt().where(eigenvalues > _FLAT, 0)
 
 
 @contextmanager
-def _calling_captum() -> Iterator[None]:
+def calling_captum() -> Iterator[None]:
     """Captum reseeds torch, needs gradients on, and remarks on the inputs' gradients, which we never read."""
     with seeded(), differentiating(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Input Tensor")
         try:
             yield
         except RuntimeError as error:
-            said = f"Captum could not differentiate a chosen layer twice, or at all ({error})."
-            raise InputError(f"{said} Pass backend='gauss_newton'.") from error
-
-
-def _loader(x: Inputs, labels: Tensor, weights: Tensor, size: int) -> DataLoader:
-    """Unshuffled batches. A target is a label, and then a weight for each checkpoint."""
-    targets = torch.column_stack([labels, weights])
-    batches: Any = [(x[block], targets[block]) for block in blocks(len(x), size)]
-    return DataLoader(batches, batch_size=None)
-
-
-def _criterion(function: Callable, summed: bool) -> Any:
-    """A weighted function of logits and labels, in the form of torch's losses."""
-
-    def criterion(logits: Tensor, targets: Tensor) -> Tensor:
-        labels, weights = targets[:, :1].long(), targets[:, 1:]
-        values = (weights * function(logits.unflatten(1, (weights.shape[1], -1)), labels)).sum(1)
-        return values.sum() if summed else values
-
-    criterion.reduction = "sum" if summed else "none"  # type: ignore[attr-defined]
-    return criterion
+            raise Unsupported(
+                f"Captum could not differentiate a chosen layer twice, or at all ({error}), which "
+                "backend='gauss_newton' does not need"
+            ) from error

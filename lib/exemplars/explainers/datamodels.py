@@ -12,10 +12,39 @@ FRACTION = 0.3
 
 
 class Datamodels(Explainer):
-    """The weights of a Lasso that predicts the explanandum's margin from which examples were trained on.
+    """Datamodels (DM): the weights of a Lasso that predicts the explanandum's margin from who was trained on.
 
-    The model is retrained on `subsets` random subsets, each a `fraction` of the training examples.
-    `sparsity` is the Lasso's penalty, as a share of the smallest penalty that zeroes every weight.
+    The model is retrained on M random subsets S of the training examples, which gives the explanandum t a margin
+    m_S(t) each time. The scores are the weights w that minimise::
+
+        sum over S of (m_S(t) - b - sum of w[z] over z in S)^2 / (2 M)  +  alpha * sum of |w[z]|
+
+    See ``exemplars.models.train_on??`` for the retraining, and ``exemplars.explainers.datamodels.lasso_weights??``
+    for the regression.
+
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows: from `fit`, or from `wrap` with a way to retrain it.
+    subsets : int, default 1000
+        M, the number of models to train.
+    fraction : float, default 0.3
+        The share of the training examples in each subset.
+    sparsity : float, default 0.03
+        alpha, as a share of the smallest alpha that zeroes every weight.
+    seed : int, default 0
+        Decides the subsets.
+    n_jobs : int, default 1
+        The number of processes that retrain, or -1 for one on every core.
+    scheduler : str, optional
+        The address of a Dask scheduler to retrain on.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> trained = ex.fit([[-2.0], [-1.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1, 0], l2=0.1)
+    >>> ex.Datamodels(trained, subsets=50, fraction=0.6).scores([[-1.5]]).shape
+    (1, 5)
     """
 
     def __init__(
@@ -30,17 +59,17 @@ class Datamodels(Explainer):
     ) -> None:
         super().__init__(trained)
         self.sparsity = check_number(sparsity, "sparsity", 1e-6, 1)
-        rng = np.random.default_rng([check_count(seed, "seed", 0), 2])
-        self.masks = random_subsets(len(trained.x), subsets, fraction, rng)  # (subsets, training examples)
-        self.retrained = train_on(trained, self.masks, n_jobs, scheduler)
+        rng = np.random.default_rng([check_count(seed, "seed", 0), 2])  # the 2 sets these apart from the LDS's subsets
+        self.masks = random_subsets(len(trained.x), subsets, fraction, rng)  # a row for each subset S
+        self.retrained = train_on(trained, self.masks, n_jobs, scheduler)  # a model for each
 
     @classmethod
-    def serves(cls, trained: Trained) -> bool:
+    def can_explain(cls, trained: Trained) -> bool:
         return trained.can_retrain
 
     def score_block(self, x: Inputs, predicted: Tensor) -> np.ndarray:
-        margins = objective.margin(self.retrained.logits(x), predicted)  # (subsets, explananda)
-        return lasso_weights(self.masks, as_array(margins), self.sparsity)
+        margins = objective.margin(self.retrained.logits(x), predicted)  # m_S(t), shaped (subsets, explananda)
+        return lasso_weights(self.masks, as_array(margins), self.sparsity)  # w
 
 
 def lasso_weights(masks: np.ndarray, margins: np.ndarray, sparsity: float) -> np.ndarray:
@@ -49,7 +78,7 @@ def lasso_weights(masks: np.ndarray, margins: np.ndarray, sparsity: float) -> np
     Each explanandum's margins are scaled so that a penalty of 1 would just zero all its weights. Then one `alpha`
     serves them all.
     """
-    from sklearn.linear_model import Lasso
+    from sklearn.linear_model import Lasso  # here, since it is slow to import
 
     inputs = masks.astype(np.float32)
     centred = (margins - margins.mean(axis=0)).astype(np.float32)

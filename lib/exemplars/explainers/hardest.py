@@ -8,7 +8,13 @@ from exemplars.models import Inputs, Trained, objective
 
 
 class Hardest(Explainer):
-    """The example's loss as training weighs it, negated where its label is not the predicted one."""
+    """The example's loss as training weighs it, negated where its label is not the predicted one.
+
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows, from `fit` or `wrap`.
+    """
 
     def __init__(self, trained: Trained) -> None:
         super().__init__(trained)

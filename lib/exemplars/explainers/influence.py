@@ -2,92 +2,169 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
-from exemplars.errors import InputError, check_choice
+from exemplars.errors import check_choice
 from exemplars.explainers.base import Explainer
-from exemplars.explainers.choice import choose, curvature_of
+from exemplars.explainers.choice import curvature_of, has_curvature
 from exemplars.models import Inputs, Trained, objective
 
 DIVISORS = ("loss", "clipped", "error")
 VARIANTS = ("l", "theta", *DIVISORS)
 _CLIP = 1e-7
+_NEGLIGIBLE = 1e-20  # a loss this small equals its error
 
 
 class Influence(Explainer):
-    """IF(t, z) = g(t)' H^-1 g(z): how much the explanandum's loss would rise if z were left out of training.
+    """Influence functions (IF): how much the explanandum's loss would rise if an example were left out of training.
 
-    g is a loss gradient (at the predicted label, for t) and H the Hessian of the summed objective. The code writes
-    g = -slope * m, where m is the gradient of the label's margin (its log-odds) and the slope is 1 - p:
+    For an explanandum t and a training example z, with g a loss gradient and H the Hessian of the summed objective::
 
-        IF(t, z) = slope(t) * m(t)' H^-1 m(z) * slope(z)
+        IF(t, z) = g(t)' H^-1 g(z)
+                 = e(t) * u(t)' H^-1 u(z) * e(z)
 
-    `curvature` computes the middle term, for a head through Captum: see `influence.curvature??`.
-    `backend` names another way to do so, and `damping` replaces the weight decay in H.
+    The second line splits each gradient, g = e * u, into the row's error e = ``|p - y|`` and a direction u. The
+    middle term comes from `curvature`, which for a head calls Captum: see ``influence.curvature??``.
+
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows, from `fit` or `wrap`.
+    backend : {"captum", "closed_form", "gauss_newton", "kronfluence"}, optional
+        What computes the products through H^-1. By default one is chosen for the model.
+    damping : float, optional
+        What stands in H in place of the weight decay. The default is the weight decay for a head, and is measured
+        for a network.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> trained = ex.fit([[-2.0], [-1.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1, 0])
+    >>> ex.Influence(trained).top([[-1.5]], n=1, select="opposers").indices.tolist()
+    [[2]]
     """
 
     def __init__(self, trained: Trained, backend: str | None = None, *, damping: float | None = None) -> None:
         super().__init__(trained)
         self.curvature = curvature_of(trained, backend, damping)
-        self._margins = objective.margin(trained.logits(trained.x), trained.y)
-        self._slopes = self._factors = trained.weights * (-self._margins).sigmoid()  # RIF has other factors
+        self._training_logits = trained.logits(trained.x)
+        self.errors = trained.weights * objective.error(self._training_logits, trained.targets)  # e(z)
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
-        slopes = objective.slopes(objective.margin(self.trained.logits(x), predicted)[:, None])
-        return self.curvature.between(x, predicted).mul_(self._factors).mul_(slopes)
+        scores = self.curvature.products(x, predicted)  # u(t)' H^-1 u(z)
+        scores *= self.errors  # e(z)
+        scores *= self._explanandum_errors(x, predicted)  # e(t)
+        return scores
 
-    @classmethod
-    def serves(cls, trained: Trained) -> bool:
-        try:
-            return bool(choose(trained))
-        except InputError:
-            return False
+    def _explanandum_errors(self, x: Inputs, predicted: Tensor) -> Tensor:
+        """e(t) = 1 - p(predicted class), as a column."""
+        margins = objective.margin(self.trained.logits(x), predicted)
+        margins = margins - objective.excess_margin(margins)  # zero, but for an extremely confident prediction
+        return torch.sigmoid(-margins)[:, None]
 
     def self_influence(self) -> Tensor:
-        """IF(z, z) of each training example, at its own label."""
-        return self._slopes**2 * self.curvature.own
+        """Give each training example's influence on its own loss.
+
+        Returns
+        -------
+        Tensor of shape (training examples,)
+            IF(z, z) = g(z)' H^-1 g(z).
+        """
+        return self.errors**2 * self.curvature.self_products()
 
     def leverage(self) -> Tensor:
-        """Each training example's own share of the curvature that resists its removal, from 0 to 1."""
-        return self._slopes * self._margins.sigmoid() * self.curvature.own
+        """Give each training example's own share of the curvature that resists its removal.
+
+        Returns
+        -------
+        Tensor of shape (training examples,)
+            From 0 to 1. In logistic regression it is p (1 - p) x' H^-1 x.
+        """
+        own_curvature = self.trained.weights * objective.curvature_along(self._training_logits, self.trained.targets)
+        return own_curvature * self.curvature.self_products()
+
+    @classmethod
+    def can_explain(cls, trained: Trained) -> bool:
+        return has_curvature(trained)
 
 
 class RelativeInfluence(Influence):
-    """RIF(t, z) = IF(t, z) / sqrt(IF(z, z)): influence, over the example's effect on the model as a whole.
+    """Relative influence (RIF): an example's influence, over its effect on the model as a whole.
 
-    The slope of z's loss stands above and below the line, and is 0 for a confident example. The code cancels it:
+    In the symbols of `Influence`::
 
-        RIF(t, z) = slope(t) * m(t)' H^-1 m(z) / sqrt(m(z)' H^-1 m(z))
+        RIF(t, z) = IF(t, z) / sqrt(IF(z, z))
+                  = e(t) * u(t)' H^-1 u(z) / sqrt(u(z)' H^-1 u(z))
 
-    That is variant "l". "theta" divides IF by the shift of the parameters, |H^-1 g(z)|, and "loss" by z's training
-    loss. The code of the paper's first author has "clipped" for pictures, which is that loss kept within
-    [1e-7, 1 - 1e-7], and "error", |p - y|, for text.
+    The example's error e(z) stands above and below the line, and may round to zero. The second line cancels it.
+
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows, from `fit` or `wrap`.
+    backend : str, optional
+        As for `Influence`.
+    variant : {"l", "theta", "loss", "clipped", "error"}, default "l"
+        What IF is divided by. "l" is the formula above, "theta" the length of the parameters' shift H^-1 g(z), and
+        "loss" the example's training loss. The code of the paper's first author has "clipped" for pictures, which
+        is that loss kept between 1e-7 and 1 - 1e-7, and "error", e(z), for text.
+    damping : float, optional
+        As for `Influence`.
+
+    Examples
+    --------
+    >>> import exemplars as ex
+    >>> trained = ex.fit([[-2.0], [-1.0], [1.0], [2.0], [3.0]], [0, 0, 1, 1, 0])
+    >>> ex.RelativeInfluence(trained).top([[-1.1]], n=1).indices.tolist()
+    [[1]]
     """
 
     def __init__(
         self, trained: Trained, backend: str | None = None, variant: str = "l", *, damping: float | None = None
     ) -> None:
         super().__init__(trained, backend, damping=damping)
-        divisor = self.curvature.own.sqrt() if variant == "l" else self._divisor_over_slope(variant)
-        self._factors = (1 / divisor).where((divisor > 0) & (trained.weights > 0), 0)
+        self.variant = check_choice(variant, VARIANTS, "RIF variant")
+        divisors = self._divisors_over_error()
+        has_gradient = (divisors > 0) & (trained.weights > 0)
+        self.divisors = divisors.where(has_gradient, torch.inf)  # so that any other example scores zero
 
-    def _divisor_over_slope(self, variant: str) -> Tensor:
-        if check_choice(variant, VARIANTS, "RIF variant") == "theta":
-            return self.curvature.shifts()
-        if variant == "loss":
-            shortfall = -self._margins.clamp(max=40)  # from there on the loss equals its slope
-            return softplus(shortfall, threshold=40) / shortfall.sigmoid()
-        if variant == "clipped":
-            return softplus(-self._margins).clamp(_CLIP, 1 - _CLIP) / (-self._margins).sigmoid()
-        return torch.ones_like(self._margins)  # the error is the slope itself
+    def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
+        scores = self.curvature.products(x, predicted)  # u(t)' H^-1 u(z)
+        scores /= self.divisors  # by default sqrt(u(z)' H^-1 u(z))
+        scores *= self._explanandum_errors(x, predicted)  # e(t)
+        return scores
+
+    def _divisors_over_error(self) -> Tensor:
+        """The variant's divisor of each training example, with e(z) cancelled."""
+        if self.variant == "l":
+            return self.curvature.self_products().sqrt()
+        if self.variant == "theta":
+            return self.curvature.shift_lengths()
+        losses = objective.loss(self._training_logits, self.trained.targets)
+        errors = objective.error(self._training_logits, self.trained.targets)
+        if self.variant == "loss":
+            return losses.clamp(min=_NEGLIGIBLE) / errors.clamp(min=_NEGLIGIBLE)
+        if self.variant == "clipped":
+            return losses.clamp(_CLIP, 1 - _CLIP) / errors
+        return torch.ones_like(errors)  # "error": e(z) / e(z)
 
 
 class InfluenceOverLoss(RelativeInfluence):
-    """RIF as the code of the paper's first author has it: IF over the example's "loss", "clipped" loss or "error".
+    """RIF as the code of the paper's first author has it: IF over the example's training loss or error.
 
-    Their library counts the whole penalty, l2 |theta|^2, as part of each example's loss. With `penalty_gradient`, so
-    does this: g(z) becomes g(z) + 2 l2 theta. For an example that the model fits well, that term is nearly all there
-    is to divide.
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows, from `fit` or `wrap`.
+    backend : str, optional
+        As for `Influence`.
+    divisor : {"loss", "clipped", "error"}, default "loss"
+        As the `variant` of `RelativeInfluence`.
+    damping : float, optional
+        As for `Influence`.
+    penalty_gradient : bool, default False
+        The authors' library counts the whole penalty, l2 times the squared length of theta, as part of each
+        example's loss. With True so does this: g(z) becomes g(z) + 2 l2 theta. For an example that the model fits
+        well, that term is nearly all there is to divide.
     """
 
     def __init__(
@@ -100,19 +177,20 @@ class InfluenceOverLoss(RelativeInfluence):
         penalty_gradient: bool = False,
     ) -> None:
         super().__init__(trained, backend, check_choice(divisor, DIVISORS, "divisor"), damping=damping)
-        self.divisor = divisor
         self.penalty_gradient = penalty_gradient
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
         scores = super().score_block(x, predicted)
         if not self.penalty_gradient or not self.trained.l2:
             return scores
-        slopes = objective.slopes(objective.margin(self.trained.logits(x), predicted)[:, None])
-        penalty_influence = -slopes * 2 * self.trained.l2 * self.curvature.with_parameters(x, predicted)[:, None]
-        return scores + (penalty_influence / self._weighted_divisors()).where(self.trained.weights > 0, 0)
+        products = self.curvature.parameter_products(x, predicted)[:, None]  # u(t)' H^-1 theta
+        penalty_influence = self._explanandum_errors(x, predicted) * 2 * self.trained.l2 * products
+        return scores + (penalty_influence / self._whole_divisors()).where(self.trained.weights > 0, 0)
 
-    def _weighted_divisors(self) -> Tensor:
-        losses = softplus(-self._margins)
-        divisors = {"loss": losses, "clipped": losses.clamp(_CLIP, 1 - _CLIP), "error": (-self._margins).sigmoid()}
+    def _whole_divisors(self) -> Tensor:
+        """Each example's weighted loss or error. The penalty's gradient has no factor e(z) to cancel."""
+        losses = objective.loss(self._training_logits, self.trained.targets)
+        errors = objective.error(self._training_logits, self.trained.targets)
+        divisors = {"loss": losses, "clipped": losses.clamp(_CLIP, 1 - _CLIP), "error": errors}[self.variant]
         least = torch.finfo(losses.dtype).tiny ** 0.5  # so that the quotient stays finite
-        return (self.trained.weights * divisors[self.divisor]).clamp(min=least)
+        return (self.trained.weights * divisors).clamp(min=least)

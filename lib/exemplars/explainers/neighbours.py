@@ -9,15 +9,21 @@ from exemplars.models import Inputs, Trained
 
 
 class Neighbours(Explainer):
-    """Cosine similarity clipped at zero, negated where the example's label is not the predicted one."""
+    """Cosine similarity clipped at zero, negated where the example's label is not the predicted one.
+
+    Parameters
+    ----------
+    trained : Trained
+        The model with its training rows, from `fit` or `wrap`.
+    """
 
     def __init__(self, trained: Trained) -> None:
         super().__init__(trained)
-        self._train = normalize(trained.embed(trained.x))
+        self._unit_vectors = normalize(trained.embed(trained.x))
 
     def cosines(self, x: Inputs) -> Tensor:
         """The cosine of each explanandum with each training example."""
-        return normalize(self.trained.embed(x)) @ self._train.T
+        return normalize(self.trained.embed(x)) @ self._unit_vectors.T
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
         similarity = self.cosines(x).clamp(min=0)

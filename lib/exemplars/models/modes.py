@@ -1,8 +1,8 @@
 """Keep torch's global state, as the caller has set it, out of our results, and leave it as it was."""
 
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from typing import Any
 
@@ -20,9 +20,13 @@ def seeded(seed: int = 0) -> Iterator[None]:
     A GPU's generator counts only once CUDA is in use, so work on the CPU never calls the driver.
     """
     gpus = torch.cuda.default_generators if torch.cuda.is_initialized() else ()
-    with _LOCK, torch.random.fork_rng(range(len(gpus))):
+    with _LOCK, ExitStack() as undo:
         for generator in (torch.default_generator, *gpus):
+            undo.callback(generator.set_state, generator.get_state())
             generator.manual_seed(seed % 2**64)
+        if torch.backends.mps.is_available():  # we never compute on Apple's GPU, but a user's `retrain` may
+            undo.callback(torch.mps.set_rng_state, torch.mps.get_rng_state())
+            torch.mps.manual_seed(seed % 2**64)
         yield
 
 
@@ -38,7 +42,9 @@ def copied(module: nn.Module) -> nn.Module:
 
 
 class _Detaching(TorchFunctionMode):
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    """`deepcopy` refuses a tensor that is part of a graph. In this mode it copies the tensor's values."""
+
+    def __torch_function__(self, function: Callable, types: tuple, args: tuple = (), kwargs: dict | None = None) -> Any:
         if function is Tensor.__deepcopy__ and not args[0].is_leaf:
             return args[0].detach().clone()
         return function(*args, **(kwargs or {}))

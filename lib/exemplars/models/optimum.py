@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from exemplars.models import objective
+from exemplars.models.solver import output_weights
 from exemplars.models.trained import Trained
 
 CLOSE = 0.02  # a Newton step that moves the logits by less changes the scores by about as small a share
@@ -16,8 +17,9 @@ class Optimum:
     def __init__(self, trained: Trained) -> None:
         logits = trained.logits(trained.x).double()
         self.features = trained.padded_features(trained.x).double()
-        self.theta = torch.column_stack([*trained.output.parameters()]).detach().double()
-        self.errors, self._p = objective.loss_by_logits(logits, trained.y), objective.probabilities(logits)
+        self.theta = output_weights(trained).double()
+        self.errors = objective.loss_by_logits(logits, trained.targets)
+        self._p = objective.probabilities(logits)
 
     def gradient(self, weights: Tensor, l2: float = 0) -> Tensor:
         """Shaped like `theta`."""
@@ -28,19 +30,30 @@ class Optimum:
 
         It is found by conjugate gradients, in which it only grows. They stop once it passes 1.
         """
-        features, p, penalty = self.features, self._p, len(weights) * l2
-        curvature = weights[:, None] * p * (1 - p)
-        total, diagonal = curvature.sum() + 1e-9, curvature.T @ features.square() + penalty + 1e-12
-        residual, square = self.gradient(weights, l2), 0.0
-        direction, before = torch.zeros_like(residual), total
+        penalty = len(weights) * l2
+        curvature = weights[:, None] * self._p * (1 - self._p)
+        total = curvature.sum() + 1e-9
+        diagonal = curvature.T @ self.features.square() + penalty + 1e-12  # of H, as a preconditioner
+
+        residual = self.gradient(weights, l2)
+        direction = torch.zeros_like(residual)
+        last_size = total
+        squared_step = 0.0
         for _ in range(_MOST_ITERATIONS):
             size = (residual.square() / diagonal).sum()
-            if square > 1 or size < 1e-14 * total or residual.square().sum() < 1e-6 * total * penalty:
+            converged = size < 1e-14 * total or residual.square().sum() < 1e-6 * total * penalty
+            if converged or squared_step > 1:
                 break
-            direction, before = residual / diagonal + size / before * direction, size
-            change = features @ direction.T
-            change = weights[:, None] * p * (change - (p * change).sum(1, keepdim=True))
-            product = change.T @ features + penalty * direction
+            direction = residual / diagonal + size / last_size * direction
+            product = self._hessian_times(direction, weights, penalty)
             rate = size / (direction * product).sum().clamp(min=1e-300)
-            residual, square = residual - rate * product, square + float(rate * size / total)
-        return square**0.5
+            residual = residual - rate * product
+            squared_step += float(rate * size / total)
+            last_size = size
+        return squared_step**0.5
+
+    def _hessian_times(self, direction: Tensor, weights: Tensor, penalty: float) -> Tensor:
+        change = self.features @ direction.T  # of the logits
+        mean_change = (self._p * change).sum(1, keepdim=True)
+        by_logits = weights[:, None] * self._p * (change - mean_change)
+        return by_logits.T @ self.features + penalty * direction

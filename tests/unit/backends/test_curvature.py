@@ -1,5 +1,6 @@
 """Influence through every layer, against matrices written out in full and against retraining."""
 
+import sys
 from copy import deepcopy
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import nn
 import exemplars as ex
 from exemplars import metrics
 from exemplars.adapters.rows import call
-from exemplars.backends import by_kronfluence, gauss_newton, gradients
+from exemplars.backends import factors, gauss_newton, gradients
 from exemplars.explainers import by_captum, choice
 from exemplars.models import objective, random_subsets, retrain
 
@@ -98,7 +99,7 @@ def test_any_network_equals_the_explicit_matrix_however_little_is_kept(monkeypat
     np.testing.assert_allclose(ex.TracIn(trained, "captum").scores(t), expected, atol=1e-10)
     for memory in (2**30, 1):
         monkeypatch.setattr(gradients, "_BYTES", memory)
-        monkeypatch.setattr(gradients, "_CELLS", memory)
+        monkeypatch.setattr(factors, "_CELLS", memory)
         trained.memo.clear()
         assert_exact(trained, x[9:], *exact)
         np.testing.assert_allclose(ex.TracIn(trained, "closed_form").scores(t), expected, atol=1e-10)
@@ -109,7 +110,7 @@ def test_linear_layers_keep_their_factors_and_alone_take_whole_batches(activatio
     """The check would hide a broken short cut behind the slow path."""
     model = nn.Sequential(nn.Linear(4, 3), activation, nn.Linear(3, 3, bias=False))
     taken = gradients.Gradients(ex.wrap(model, torch.randn(9, 4), torch.arange(9) % 3))
-    assert (len(taken._linear), taken._batch) == (2, at_once)
+    assert (len(taken.factored), taken.batch_size) == (2, at_once)
 
 
 @pytest.mark.parametrize("backend", ["captum", "closed_form"])
@@ -179,14 +180,14 @@ def test_captum_computes_a_heads_hessian_through_the_private_names_that_we_rely_
     """If Captum renames either, its own eigen-solver would run unnoticed, or the import would fail."""
     from captum.influence._core import influence_function
 
-    hessians, original = [], influence_function._compute_dataset_func
+    hessians, original = [], by_captum._compute_dataset_func
     monkeypatch.setattr(influence_function, "_top_eigen", None)
     monkeypatch.setattr(
-        influence_function, "_compute_dataset_func", lambda *a, **k: hessians.append(original(*a, **k)) or hessians[0]
+        by_captum, "_compute_dataset_func", lambda *a, **k: hessians.append(original(*a, **k)) or hessians[0]
     )
     x, y, _ = blobs()
     trained = ex.fit(x, y)
-    assert isinstance(ex.Influence(trained).curvature, by_captum.Captum)
+    assert isinstance(ex.Influence(trained).curvature, by_captum.CaptumCurvature)
     p, rows = np.exp(-trained.losses()), np.c_[x, np.ones(80)]
     np.testing.assert_allclose(hessians[0], (rows.T * p * (1 - p)) @ rows)
 
@@ -212,9 +213,10 @@ def too_large(monkeypatch):
 
 
 def test_past_both_limits_the_extra_is_named(blobs, too_large, monkeypatch):
-    monkeypatch.setattr(by_kronfluence, "find_spec", lambda _: None)
+    monkeypatch.delitem(sys.modules, "exemplars.backends.by_kronfluence", raising=False)
+    monkeypatch.setitem(sys.modules, "kronfluence.analyzer", None)
     trained = ex.fit(*blobs()[:2])
-    assert not ex.EXPLAINERS["if"].serves(trained)
+    assert not ex.EXPLAINERS["if"].can_explain(trained)
     with pytest.raises(ex.InputError, match=r"rows x \(classes - 1\) is 80.*`kronfluence` extra"):
         ex.EXPLAINERS["if"](trained)
 
@@ -226,9 +228,11 @@ def test_past_both_limits_kronfluence_comes_close_to_the_exact_scores(blobs, too
     ours = ex.EXPLAINERS["rif"](trained)
     exact = gauss_newton.GaussNewton(trained, ours.curvature.damping)
     assert ours.curvature.name == "kronfluence"
-    assert 0.5 < (ours.curvature.own / exact.own).median() < 2  # it ignores how layers stand in for each other
+    assert (
+        0.5 < (ours.curvature.self_products() / exact.self_products()).median() < 2
+    )  # it ignores how layers stand in for each other
     flat, t = gauss_newton.GaussNewton(trained, 1e6), trained.inputs(t)  # the control has no curvature left
     _, close, control = np.corrcoef(
-        [c.between(t, trained.predicted(t)).flatten() for c in (exact, ours.curvature, flat)]
+        [c.products(t, trained.predicted(t)).flatten() for c in (exact, ours.curvature, flat)]
     )[0]
     assert close > 0.8 and 1 - close < (1 - control) / 2

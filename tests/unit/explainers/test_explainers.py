@@ -1,5 +1,6 @@
 import inspect
 import itertools
+import re
 from copy import deepcopy
 
 import numpy as np
@@ -132,7 +133,8 @@ def test_the_papers_explainers_import_by_name_and_each_fits_a_screen():
         "dm": ex.Datamodels,
     }.items():
         assert ex.EXPLAINERS[name] is kind
-        assert len(inspect.getsourcelines(kind)[0]) <= 45
+        code = re.sub('(?s)""".*?"""', "", inspect.getsource(kind))
+        assert len([line for line in code.splitlines() if line.strip()]) <= 30
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

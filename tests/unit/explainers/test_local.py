@@ -7,9 +7,9 @@ import torch
 import exemplars as ex
 from exemplars import metrics
 from exemplars.experiments.faithfulness import margin_drops
-from exemplars.explainers import local as local_module
-from exemplars.explainers import pricing
-from exemplars.explainers.local import Local
+from exemplars.explainers.beyond import local as local_module
+from exemplars.explainers.beyond import pricing
+from exemplars.explainers.beyond.local import Local
 from exemplars.metrics.explanations import is_outlier
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import exemplars as ex
-from exemplars.explainers.shortlist import Shortlist
+from exemplars.explainers.beyond.shortlist import Shortlist
 
 
 @pytest.mark.parametrize("classes", [2, 3])

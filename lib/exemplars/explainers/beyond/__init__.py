@@ -1,0 +1,1 @@
+"""Our own explainers, which go beyond the paper: `local`, `shortlist` and `if_knn`."""
