@@ -87,9 +87,11 @@ class AnchorExplainer:
         self._sample_rng = random_stream(seed, _SAMPLE)
 
     @property
-    def data(self) -> pd.DataFrame:
-        """A copy of the training rows. It is empty if none were given."""
-        return self._data.copy()
+    def known_values(self) -> dict[Hashable, pd.Series]:
+        """Each feature's values in the training rows or, if there are none, in `feature_ranges`."""
+        if self._columns:
+            return {name: column.copy() for name, column in self._data.items()}
+        return {name: pd.Series(choices) for name, choices in self._ranges.items()}
 
     def explain(self, row: Row, precision_threshold: float = 0.95, max_anchor_size: int | None = None) -> Anchor:
         """Find a short, wide rule under which the model keeps its prediction for a row.
@@ -226,13 +228,12 @@ class AnchorExplainer:
 
     def _new_categories(self, table: pd.DataFrame) -> Iterator[str]:
         """A warning for each category, of the row or of `feature_ranges`, that the data never had."""
-        known_values = self._data if self._columns else self._ranges
-        for name, known in known_values.items():
+        for name, known in self.known_values.items():
             column = table[name]
             measured = name in self._ordered or column.dtype.kind == "f"
             if measured and column.dtype != "category":
                 continue
-            new = column[~column.isin(pd.Series(known).unique())].dropna()
+            new = column[~column.isin(known.unique())].dropna()
             for value in new.astype(str).unique():
                 near = get_close_matches(value, set(map(str, known)), n=1)
                 hint = f" Did you mean {near[0]!r}?" if near else ""

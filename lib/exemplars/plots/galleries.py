@@ -21,6 +21,7 @@ from exemplars.plots.style import GREY, Size, literal, panels
 _SLIDE = 1920  # pixels: along its longer side, a gallery fills a slide without being enlarged
 _LEAST_DPI = 200  # for a dense screen
 _THUMBNAIL = 128  # pixels
+_PICTURE = 1.6  # inches
 
 
 def gallery(data: Dataset, cards: Cards, name: str, alt: str, save: bool = False) -> None:
@@ -104,7 +105,10 @@ def _picture_grid(data: Dataset, cards: Cards) -> Figure:
     """A column of pictures under each title."""
     captions = [_wrapped(caption.split("\n"), 24) for column in cards.values() for _, caption in column]
     lines = max((caption.count("\n") + 1 for caption in captions), default=0)
-    figure, axes = _sharp_panels(_longest(cards), len(cards), (1.75, 2.0 + 0.15 * lines))
+    rows = _longest(cards)
+    caption_height = 0.17 * lines  # in inches, like all sizes here
+    titles_height = 0.7
+    figure, axes = _sharp_panels(rows, len(cards), (1.75, _PICTURE + caption_height + 0.1 + titles_height / rows))
     for ax in axes.flat:
         ax.set_axis_off()
     for column_axes, (title, column) in zip(axes.T, cards.items(), strict=True):
@@ -113,9 +117,11 @@ def _picture_grid(data: Dataset, cards: Cards) -> Figure:
             image = picture(data.items[position])
             detailed = len(captions) <= 8 and max(image.size) > _THUMBNAIL  # Many would make the notebook large.
             # Smoothing a thumbnail again at the figure's resolution would add no detail, and treble the file.
-            ax.imshow(_thumbnail(image, 2 * _THUMBNAIL if detailed else _THUMBNAIL), interpolation="nearest")
+            thumbnail = _thumbnail(image, 2 * _THUMBNAIL if detailed else _THUMBNAIL)
+            ax.imshow(thumbnail, interpolation="nearest", extent=(0, _PICTURE, 0, _PICTURE))
+            ax.set_ylim(-caption_height, _PICTURE)  # The caption is inside the panel, so no edge can cut it off.
             text = _wrapped(caption.split("\n"), 24)
-            ax.text(0.5, -0.04, text, transform=ax.transAxes, ha="center", va="top", fontsize=9)
+            ax.text(_PICTURE / 2, -0.04, text, ha="center", va="top", fontsize=9, in_layout=False)
     return figure
 
 

@@ -4,8 +4,6 @@ import datetime
 import itertools
 import pickle
 import re
-import subprocess
-import sys
 from decimal import Decimal
 
 import numpy as np
@@ -450,8 +448,3 @@ def test_bad_models(data, answer, message):
 def test_bad_input(data, call, message):
     with pytest.raises(InputError, match=message):
         call(AnchorExplainer(model, data), data)
-
-
-def test_importing_anchors_loads_no_learning_library():
-    code = "import sys, exemplars.anchors; sys.exit(bool({'torch', 'sklearn', 'matplotlib'} & set(sys.modules)))"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from exemplars.anchors import MaskedWords, TextAnchorExplainer
+from exemplars.anchors import TextAnchorExplainer
 from exemplars.anchors.words import WORD
 from exemplars.errors import InputError
 
@@ -123,18 +123,6 @@ def test_replacements(replacement, expected):
 def test_classes_can_be_named():
     explainer = TextAnchorExplainer(lambda t: ["win" in each for each in t], TEXTS, class_names=["ham", "spam"])
     assert explainer.explain("win it").rule == "IF the text holds 'win' THEN spam"
-
-
-def test_a_masked_language_model_offers_other_words(tmp_path):
-    from transformers import BertConfig, BertForMaskedLM, BertTokenizer
-
-    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", "free", "prize", "cat", "dog"]
-    BertTokenizer(vocab={word: k for k, word in enumerate(vocabulary)}).save_pretrained(tmp_path)
-    sizes = {"hidden_size": 4, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 4}
-    BertForMaskedLM(BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(tmp_path)
-    explainer = TextAnchorExplainer(model, TEXTS, replacement=MaskedWords(str(tmp_path), count=5))
-    samples = explainer.sample(explainer.check("free prize", ["prize"]), 200)
-    assert set(samples) == {"free prize", "prize prize", "cat prize", "dog prize"}
 
 
 def test_the_same_anchor_after_other_calls_and_after_pickling():

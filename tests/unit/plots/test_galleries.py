@@ -47,6 +47,16 @@ def test_figure_1_fills_a_slide_and_stays_small(pictures):
     assert Image.open(BytesIO(saved)).width >= 1920 and len(saved) < 600_000
 
 
+@pytest.mark.parametrize(("columns", "rows", "lines"), [(4, 2, 2), (1, 1, 4), (2, 3, 1)])
+def test_no_caption_is_cut_off(pictures, columns, rows, lines):
+    caption = "\n".join(["labelled dog, loss 0.37"] * lines)
+    figure = gallery_figure(pictures, {f"Title {k}": [(k, caption)] * rows for k in range(columns)})
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        box = ax.texts[0].get_window_extent()
+        assert figure.bbox.contains(box.x0, box.y0) and figure.bbox.contains(box.x1, box.y1)
+
+
 @pytest.mark.filterwarnings("error:Glyph")
 def test_figure_1_shows_the_rows_of_a_table_with_three_classes():
     rng = np.random.default_rng(0)

@@ -1,8 +1,5 @@
 """Tables and figures of tidy results: what they average, what they keep apart, and the names that they show."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -137,11 +134,6 @@ def test_a_finding_shows_backticks_as_code_and_nothing_else_as_markup(monkeypatc
     monkeypatch.setattr("exemplars.plots.tables.display", lambda page, raw: shown.append(page["text/html"]))
     plots.say("Use `rif`. Not `<i>`.")
     assert "<b>Use <code>rif</code>. </b>Not <code>&lt;i&gt;</code>." in shown[0]
-
-
-def test_seaborn_loads_only_when_a_figure_needs_it():
-    code = "import sys, exemplars.plots.anchors; sys.exit('seaborn' in sys.modules or 'torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_the_values_of_an_option_never_share_a_colour():

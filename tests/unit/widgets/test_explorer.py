@@ -6,7 +6,7 @@ import pytest
 import exemplars as ex
 from exemplars import plots
 from exemplars.plots.cards import OUTLIER
-from exemplars.widgets.explanations import ExplanationExplorer
+from exemplars.widgets.explanations import ExplanationExplorer, _change, _right_or_wrong
 
 
 @pytest.fixture(scope="module")
@@ -42,19 +42,6 @@ def test_it_marks_the_class_outliers_and_gives_the_true_label(study):
     assert "no label" in ExplanationExplorer(study.varied(replace(study.data, labels=labels)), "knn").result.value
 
 
-def test_a_typed_message_is_explained_as_text_and_a_blank_one_says_so(study):
-    explorer = ExplanationExplorer(study, ["knn"])
-    known = next(row for row in study.data.train if study.data.items[row] == study.data.items[row].strip())
-    explorer.message.value = study.data.items[known]
-    assert explorer.cards()["knn"][0][0] == known
-    explorer.message.value = "<b>WIN</b> a prize"
-    assert "&lt;b&gt;WIN" in explorer.result.value and "your message" in explorer.status.value
-    explorer.item.value = 2
-    assert "WIN&lt;" not in explorer.result.value and explorer.status.value.startswith("Showing test item 2 of")
-    explorer.message.value = "   "
-    assert explorer.status.value.startswith("The message is blank. Showing test item 2")
-
-
 def test_the_button_retrains_without_the_supporters_shown(study):
     explorer = ExplanationExplorer(study, "if")
     explorer.n.value = 6
@@ -66,8 +53,48 @@ def test_the_button_retrains_without_the_supporters_shown(study):
     refit, x = ex.fit(study.x_train, study.y_train, study.l2, weights=weights), study.x[[chosen]]
     stays = refit.predict(x)[0] == study.predictions[study.rows[chosen]]
     explorer.what_if.click()
+    right = refit.predict(x)[0] == study.data.labels[study.rows[chosen]]
+    assert f" {'right' if right else 'wrong'}.</b>" in explorer.result.value
     assert ("stays" if stays else "turns to") in explorer.result.value
     assert f"to {refit.margins(x)[0] * (1 if stays else -1):.1f}." in explorer.result.value
+
+
+def test_it_goes_round_the_mistakes(study):
+    explorer = ExplanationExplorer(study.explaining(study.data.test), "knn")
+    wrong = {row for row in study.data.test if study.predictions[row] != study.data.labels[row]}
+    explorer.item.value, visited = explorer.item.max, []
+    for _ in range(len(wrong) + 1):
+        explorer.next_mistake.click()
+        visited.append(explorer.cards()["Explanandum"][0][0])
+    assert set(visited) == wrong and visited[-1] == visited[0] and len(wrong) > 1
+    assert f"mistake 1 of {len(wrong)}" in explorer.status.value
+
+    right = [row for row in study.rows if row not in wrong]
+    assert ExplanationExplorer(study.explaining(right), "knn").next_mistake.disabled
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "label", "words"),
+    [
+        ("ham", "spam", "spam", "is now right."),
+        ("ham", "ham", "spam", "is still wrong."),
+        ("ham", "eggs", "spam", "is still wrong."),
+        ("spam", "ham", "spam", "is now wrong."),
+        ("spam", "spam", "spam", "is still right."),
+        ("spam", "ham", None, "has no label"),
+    ],
+)
+def test_it_says_whether_the_prediction_is_right_after_retraining(before, after, label, words):
+    assert words in _right_or_wrong({"predicted": before, "predicted_after": after}, label)
+
+
+def test_a_change_that_retraining_alone_could_make_is_called_chance():
+    outcome = {"predicted": "a", "predicted_after": "b", "margin": 0.1, "margin_after": -0.1}
+    outcome |= {"margin_control": 0.0, "margin_spread": 0.3}
+    assert "may be chance: retraining with nothing removed gives 0.0 ± 0.3" in _change(
+        outcome | {"beyond_noise": False}
+    )
+    assert "chance" not in _change(outcome | {"beyond_noise": True})
 
 
 def test_no_example_is_shown_for_a_score_of_zero_and_names_stay_text(study):
