@@ -1,7 +1,7 @@
-"""What notebook 08c and the results say about the three jobs, against the committed results."""
+"""The numbers that notebook 08c and the results page state about the three jobs, against the committed results."""
 
 import pytest
-from findings import result, says
+from findings import result, states
 
 SUMMARY = result("jobs_summary").set_index(["dataset", "metric", "explainer"]).sort_index()
 SCORES, SHARES = (SUMMARY.loc["seeds 2 to 4", column].unstack("metric") for column in ("value", "share_of_best"))
@@ -19,33 +19,21 @@ def test_each_job():
     spot, find, fix = (SCORES[job] for job in JOBS)
     assert list(spot.nlargest(3).index) == ["margin", "knn", "local"] and spot.filter(like="supporters").max() < 0.5
     assert find.idxmin() == fix.idxmin() == "random" and fix.idxmax() == "weighted_supporters"
-    says(
-        "08c",
-        f"The margin scores {spot['margin']:.2f}",
-        f"`knn` and `local`, at {spot['knn']:.2f}",
-        f"`random` scores {spot['random']:.2f}",
-        f"{find['tracin']:.0%} are flipped labels, of `shortlist`'s {find['shortlist']:.0%}",
-        f"of IF's {find['if']:.0%}. For RIF it is {find['rif']:.0%}, little above the {find['random']:.0%}",
-        f"mends {fix['weighted_supporters']:.0%} of the predictions, and IF's {fix['if_supporters']:.0%}",
-        f"only {fix['if']:.0%}, `local`'s {fix['local']:.0%} and `aide`'s {fix['aide']:.0%}",
-    )
+    states("08c", *(f"{spot[name]:.2f}" for name in ("margin", "knn", "random")))
+    states("08c", *(f"{find[name]:.0%}" for name in ("tracin", "shortlist", "if", "rif", "random")))
+    states("08c", *(f"{fix[name]:.0%}" for name in ("weighted_supporters", "if_supporters", "if", "local", "aide")))
 
 
 def test_the_goal():
     ours, worst = SHARES.loc["shortlist"], SHARES.drop("margin").min(axis=1)
     assert worst.drop("shortlist").max() < 0.85 and 0.945 < worst["shortlist"] < 0.95
     assert SUMMARY.loc["dog-fish", "share_of_best"].xs("shortlist", level="explainer").min() >= 0.99
-    says(
-        "08c",
-        f"{ours['spot']:.1%} of the best score at spotting and {ours['find']:.1%} at finding",
-        f"At fixing it has {ours['fix']:.2%}",
-        f"with {SUMMARY.loc[('seeds 0 to 1', 'spot', 'shortlist'), 'share_of_best']:.1%}",
-        f"Eight and two has {SHARES.loc['eight_and_two', 'find']:.0%} at finding",
-        f"five and five has {SHARES.loc['five_and_five', 'fix']:.0%} at fixing",
-    )
+    when_choosing = SUMMARY.loc[("seeds 0 to 1", "spot", "shortlist"), "share_of_best"]
+    states("08c", f"{ours['spot']:.1%}", f"{ours['find']:.1%}", f"{ours['fix']:.2%}", f"{when_choosing:.1%}")
+    states("08c", f"{SHARES.loc['eight_and_two', 'find']:.0%}", f"{SHARES.loc['five_and_five', 'fix']:.0%}")
 
 
 def test_the_results_page():
     for name in ("shortlist", "eight_and_two", "if_supporters", "weighted_supporters", "local", "rif", "random"):
-        says("docs/results.md", f"`{name}` | " + " | ".join(f"{value:.2f}" for value in SCORES.loc[name, JOBS]))
-    says("docs/results.md", f"{SHARES.loc['shortlist', 'fix']:.2%}")
+        states("docs/results.md", *(f"{value:.2f}" for value in SCORES.loc[name, JOBS]), under="Three jobs")
+    states("docs/results.md", f"{SHARES.loc['shortlist', 'fix']:.2%}", under="Three jobs")

@@ -98,7 +98,7 @@ def version(entry: Entry) -> tuple[object, str] | None:
 
 def why_not(entry: Entry, trained: Trained) -> str | None:
     """Why an explainer cannot serve this model, or None if it can."""
-    can_explain = getattr(unwrapped(entry), "can_explain", None) or getattr(unwrapped(entry), "serves", None)
+    can_explain = getattr(unwrapped(entry), "can_explain", None)
     if can_explain is None or can_explain(trained):
         return None
     try:
