@@ -181,6 +181,7 @@ def group_means(table: pd.DataFrame, groups: Mapping[str, pd.Index], seed: int =
     DataFrame
         A row for each `measure` and `group`, with the number of `people`, the `value`, and its interval from `low` to
         `high`. The interval is exact (Clopper-Pearson) for true and false, and otherwise that of `mean_estimate`.
+        A column that lies wholly from 0 to 1 is taken for shares, and its intervals stay in that range.
 
     Examples
     --------
@@ -193,9 +194,13 @@ def group_means(table: pd.DataFrame, groups: Mapping[str, pd.Index], seed: int =
     """
     rows = []
     for measure, column in table.items():
+        is_share = column.dropna().between(0, 1).all()
         for group, members in groups.items():
             values = column.loc[members].dropna()
-            rows.append((measure, group, len(values), *_mean_with_interval(values, seed)))
+            value, low, high = _mean_with_interval(values, seed)
+            if is_share:
+                low, high = np.clip([low, high], 0, 1)
+            rows.append((measure, group, len(values), value, low, high))
     return pd.DataFrame(rows, columns=["measure", "group", "people", "value", "low", "high"])
 
 

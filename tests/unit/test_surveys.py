@@ -74,3 +74,9 @@ def test_group_intervals():
     margin = 1.96 * table["size"].sem()
     assert list(means.loc["size", "all"]) == pytest.approx([399, 199, 199 - margin, 199 + margin], abs=2.5)
     assert means.loc["size", "none"].drop("people").isna().all()
+
+
+def test_the_interval_of_a_share_stays_from_0_to_1():
+    table = pd.DataFrame({"coverage": [0.15, 0.56, 0.561, 0.562, 0.563]})
+    low, value, high = group_means(table, {"few": table.index}).loc[0, ["low", "value", "high"]]
+    assert 0 == low < value < high <= 1
