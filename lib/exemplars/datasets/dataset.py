@@ -12,8 +12,8 @@ from exemplars.errors import InputError
 
 Kind: TypeAlias = Literal["image", "text", "table", "embedding"]
 Source: TypeAlias = str | Path | pd.DataFrame  # a file, a folder or a table
-Column: TypeAlias = str | int | None  # a column's name, if one is given
-Columns: TypeAlias = Column | Sequence[str | int]  # any number of names, as a list or as "a,b"
+ColumnName: TypeAlias = str | int | None  # a column's name, if one is given
+ColumnNames: TypeAlias = ColumnName | Sequence[str | int]  # any number of names, as a list or as "a,b"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,20 +85,20 @@ class Dataset:
     def from_frame(
         cls,
         frame: pd.DataFrame,
-        label: Column,
+        label: ColumnName,
         *,
         name: str = "table",
         test: Source | None = None,
         seed: int = 0,
-        split: Column = None,
-        text: Column = None,
-        names: Column = None,
-        rule: Column = None,
-        use: Columns = None,
-        ignore: Columns = None,
-        keep: Columns = None,
-        as_written: Columns = None,
-        merge: Columns = None,
+        split: ColumnName = None,
+        text: ColumnName = None,
+        names: ColumnName = None,
+        rule: ColumnName = None,
+        use: ColumnNames = None,
+        ignore: ColumnNames = None,
+        keep: ColumnNames = None,
+        as_written: ColumnNames = None,
+        merge: ColumnNames = None,
         decimal: str | None = None,
         ragged: str | None = None,
         header: bool = True,

@@ -1,60 +1,177 @@
-"""A text file whose cells are set off by commas, semicolons, tabs or bars."""
+"""A text file whose cells are set off by commas, semicolons, tabs or bars.
+
+pyarrow parses a regular body, and makes no Python object of any cell. It cannot say which row is short or which quote
+is stray, so any other body is read row by row, by the `csv` module.
+"""
 
 import csv
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from exemplars.errors import InputError
-from exemplars.readers.grids import HEAD, Grid, find_header, from_rows
-from exemplars.readers.limits import LIMITS, check_shape
+from exemplars.readers import layout
+from exemplars.readers.grids import Grid
+from exemplars.readers.limits import LIMITS, check_table
+from exemplars.readers.names import PADDING
 from exemplars.readers.reading import Reading
 
-_BARE_QUOTE = re.compile(r'"(?!([^"]|"")*"$)')  # a cell that opens with a quote, yet is not quoted as CSV writers do
+_SEPARATORS = "\t;,|"
+_BARE_QUOTE = re.compile(r' *"(?!([^"]|"")*"$)')  # a cell that opens with a quote, yet is not quoted as CSV writers do
 
 
-def from_text(path: Path, reading: Reading) -> Grid:
-    """The separator is the one that gives a header with the label, and the most rows of its length."""
+@dataclass(frozen=True)
+class _TextFile:
+    path: Path
+    encoding: str
+    separator: str
+    quotes_cells: bool = True
 
-    def rows(separator: str, **dialect: Any) -> Iterator[list]:
-        done, limit = 0, csv.field_size_limit(2**31 - 1)  # the default is shorter than some documents
+    def lines(self) -> Iterator[str]:
         try:
-            with path.open(encoding=reading.encoding) as file:
-                lines = (line.removeprefix("\ufeff") for line in file)
-                reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect)
-                for row in reader:
-                    done = reader.line_num
-                    yield row[: LIMITS["features"] + 2]  # enough to be refused
+            with self.path.open(encoding=self.encoding) as file:
+                for line in file:
+                    yield line.removeprefix("\ufeff")
         except (UnicodeError, LookupError) as error:
             raise InputError(
-                f"Cannot read {path.name} as {reading.encoding} text. Set `encoding` to the one it was saved in, "
+                f"Cannot read {self.path.name} as {self.encoding} text. Set `encoding` to the one it was saved in, "
                 "such as cp1252 or utf-16, or save it as CSV UTF-8."
             ) from error
+
+    def rows(self, strict: bool = True) -> Iterator[list[str]]:
+        reader = csv.reader(
+            self.lines(),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if self.quotes_cells else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
+        )
+        lines_read = 0
+        try:
+            for row in reader:
+                lines_read = reader.line_num
+                yield row[: LIMITS["features"] + 2]  # enough to be refused
         except csv.Error as error:
             raise InputError(
-                f"{path.name} has a stray quote in the row that starts on line {done + 1}. "
+                f"{self.path.name} has a stray quote in the row that starts on line {lines_read + 1}. "
                 'Put quotes around the whole cell, and double those inside it: "a ""quoted"" word".'
             ) from error
-        finally:
-            csv.field_size_limit(limit)
 
-    def fit(separator: str) -> tuple[bool, int]:
-        head = list(islice(rows(separator), HEAD))
-        found, named, start = find_header(head, reading.sought)
-        return found, sum(len(row) == len(head[start]) for row in head) if named > 1 else 0
+    def head(self, strict: bool = True) -> list[list[str]]:
+        return list(islice(self.rows(strict), layout.HEAD))
 
-    separator = max("\t;,|", key=fit)
-    dialect: dict[str, Any] = {"strict": True}
-    if separator == "\t":  # often written without quoting, and then a text may open a quote that it never closes
-        unquoted = dropwhile(lambda row: len(row) < 2, rows("\t", quoting=csv.QUOTE_NONE))
-        shapes = {(len(row), any(map(_BARE_QUOTE.match, row))) for row in unquoted if any(row)}
-        if len(dict(shapes)) == 1 and max(shapes)[1]:
-            dialect = {"quoting": csv.QUOTE_NONE}
-            reading.note("The file does not quote its cells, so quotation marks were read as part of the text.")
-    if path.stat().st_size > LIMITS["cells"] / 5:  # count a large file's cells before keeping any
-        start = find_header(list(islice(rows(separator), HEAD)), reading.sought)[2] + reading.header
-        for count, row in enumerate(filter(any, islice(rows(separator, **dialect), start, None)), 1):
-            check_shape(count, len(row) - 1, path.name, "cells")
-    return from_rows(rows(separator, **dialect), path, reading, separator)
+
+def from_text(path: Path, reading: Reading, sought: str) -> Grid:
+    """The table in a text file. Its header is the row that names the column `sought`."""
+    usual_limit = csv.field_size_limit(2**31 - 1)  # the default is shorter than some documents
+    try:
+        return _read(path, reading, sought)
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def _read(path: Path, reading: Reading, sought: str) -> Grid:
+    candidates = [_TextFile(path, reading.encoding, separator) for separator in _SEPARATORS]
+    file = max(candidates, key=lambda candidate: _fit(candidate, sought))
+    if file.separator == "\t" and _is_unquoted(file):
+        file = replace(file, quotes_cells=False)
+        reading.note("The file does not quote its cells, so quotation marks were read as part of the text.")
+    head = file.head()
+    header = layout.find_header(head, sought)
+    names = layout.column_names(head, header, path, reading)
+    start = layout.body_start(header, reading)
+    _refuse_if_huge(file, start)
+    cells = _regular_body(file, head[:start], names)
+    if cells is None:
+        return layout.from_rows(file.rows(), header, names, path, reading, file.separator)
+    return Grid(path.stem, cells, file.separator)
+
+
+def _fit(file: _TextFile, sought: str) -> tuple[bool, int]:
+    """The right separator gives a header that names `sought`, and the most rows of that header's length."""
+    head = file.head(strict=False)
+    header = layout.find_header(head, sought)
+    if header.filled < 2:
+        return header.has_sought, 0
+    return header.has_sought, sum(len(row) == len(header.cells) for row in head)
+
+
+def _is_unquoted(file: _TextFile) -> bool:
+    """Whether each line is a whole row, and some text opens a quote that it never closes, as in many .tsv files."""
+    widths = set()
+    has_bare_quote = False
+    for line in dropwhile(lambda line: "\t" not in line, file.lines()):
+        if line.strip(" \t\n"):
+            widths.add(line.count("\t"))
+        if '"' in line and any(map(_BARE_QUOTE.match, line.rstrip("\n").split("\t"))):
+            has_bare_quote = True
+    return has_bare_quote and len(widths) == 1
+
+
+def _refuse_if_huge(file: _TextFile, start: int) -> None:
+    """Count a large file's cells before any is kept."""
+    if file.path.stat().st_size <= LIMITS["cells"]:
+        return
+    if sum(line.count(file.separator) for line in file.lines()) <= LIMITS["cells"]:
+        return
+    body = (row for row in islice(file.rows(), start, None) if any(row))
+    for count, row in enumerate(body, 1):
+        check_table(count, len(row), file.path.name)
+
+
+def _regular_body(file: _TextFile, above: list[list[str]], names: list[str]) -> pd.DataFrame | None:
+    """The cells below the rows `above`, as text, or None unless the body is regular.
+
+    It is if every row has a cell for each name, every quote is in its place, and no row is blank or repeats the header.
+    """
+    check_table(0, len(names), file.path.name)
+    lines_above = sum(1 + "".join(row).count("\n") for row in above)
+    lines = list(islice(file.lines(), lines_above, None))
+    is_blank = [not line.lstrip(f'{PADDING}{file.separator}"') for line in lines]
+    while is_blank and is_blank[-1]:
+        is_blank.pop()
+        lines.pop()
+    if not lines or any(is_blank):
+        return None
+    text = "".join(lines).encode()
+    del lines
+    if b'"' in text and not (file.quotes_cells and _is_well_quoted(text, file.separator)):
+        return None
+
+    positions = [str(position) for position in range(len(names))]  # the names themselves may repeat
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=positions, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=file.separator, newlines_in_values=b'"' in text),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
+        )
+    except pa.ArrowInvalid:  # some row has another length
+        return None
+    columns = [pc.ascii_ltrim(column, " ") for column in table.columns]
+    if above and _may_repeat(above[-1], columns):
+        return None
+    check_table(len(table), len(names), file.path.name)
+    cells = pa.table(columns, positions).to_pandas(types_mapper=pd.ArrowDtype)
+    cells.columns = layout.filled_in(names, len(names))
+    cells.index = [f"row {len(above) + number}" for number in range(1, len(table) + 1)]
+    return cells
+
+
+def _is_well_quoted(text: bytes, separator: str) -> bool:
+    """Whether each cell either has no quote, or lies in quotes and doubles those inside it."""
+    cell = f'(?:"(?:[^"]|"")*"|[^"\n{separator}]*)'
+    return pc.match_substring_regex(pa.scalar(text), f"^{cell}(?:[\n{separator}]{cell})*$").as_py()
+
+
+def _may_repeat(header: list[str], columns: list[pa.ChunkedArray]) -> bool:
+    """Whether the first few columns each hold their own name."""
+    first = zip(header[:5], columns, strict=False)
+    return all(pc.any(pc.equal(column, name.lstrip(" "))).as_py() for name, column in first)

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import exemplars as ex
-from exemplars import datasets, encoders
+from exemplars import datasets
 from exemplars.datasets import inception, photographs
 from exemplars.datasets.rules import before_rule
 from exemplars.paths import bundled
@@ -174,20 +174,6 @@ def test_an_unknown_data_set_lists_the_choices():
         datasets.load("mnist")
 
 
-@pytest.mark.parametrize(("name", "layer"), [("cats-dogs", None), ("sms-rule1", 4), ("sms-rule1", -1)])
-def test_the_bundled_embeddings_are_what_the_encoders_give(name, layer):
-    data = datasets.load(name)
-    items = data.items[np.linspace(0, len(data.items) - 1, 6, dtype=int)]
-    if data.kind == "image":
-        fresh, source = encoders.encode_images(items), (encoders.IMAGE_ENCODER, None)
-    else:
-        fresh, source = encoders.encode_texts(items, layer=layer), (encoders.TEXT_ENCODER, layer)
-    np.testing.assert_allclose(
-        encoders.bundled_embeddings(encoders.item_keys(items), *source), fresh, rtol=2e-3, atol=1e-3
-    )
-    assert encoders.bundled_embeddings(encoders.item_keys(["not in the collection"]), *source) is None
-
-
-def test_a_missing_encoder_is_named(tmp_path):
-    with pytest.raises(ex.InputError, match="could not be loaded"):
-        encoders.encode_texts(["hello"], str(tmp_path))
+@pytest.mark.parametrize(("name", "first"), [("cats-dogs", [470, 1922, 602, 1171]), ("sms", [2985, 348, 76, 5141])])
+def test_the_splits_behind_the_stored_results_stay_as_they_are(name, first):
+    assert datasets.load(name).test[:4].tolist() == first

@@ -150,15 +150,107 @@ def test_plain_identifiers_and_plain_measurements_are_no_question():
     assert list(frame(TABLE.assign(**extra), "kind").items) == ["mass", "noise", "salary", "school-num"]
 
 
-def test_a_text_beside_columns_that_predict_the_label_is_a_question(saved):
-    table = TABLE.assign(address=[f"{i} Long Lane, Great Town, North Shire" for i in range(120)])
-    with pytest.raises(InputError, match="'address'.*'mass'.*`text`.*`ignore`"):
-        read(saved(table), "kind")
-    assert read(saved(table), "kind", text="address").kind == read(saved(table), "kind", ignore="mass").kind == "text"
-    assert list(read(saved(table), "kind", ignore="address").items) == ["mass", "noise"]
-    each_weak = table[["address", "kind"]].join(pd.DataFrame(RNG.normal(0.2 * Y, size=(30, 120)).T))
-    with pytest.raises(InputError, match="`text`.*`ignore`"):
-        frame(each_weak, "kind")
+@pytest.mark.parametrize(
+    "serial",
+    [
+        np.sort(np.r_[1:106, RNG.integers(1, 106, 15)]),
+        np.sort(RNG.integers(5000, 5400, 120))[::-1],
+        np.arange(120) // 3 + 1,
+        np.r_[300:330, 7, 331:419, 2],
+    ],
+    ids=["a few repeats", "falling, with gaps", "three rows each", "two out of order"],
+)
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_a_serial_number_with_repeats_never_becomes_a_feature(serial, shuffled):
+    table = TABLE.assign(lfd=serial)
+    if shuffled:  # after the numbers were handed out class by class
+        table = table.assign(lfd=np.sort(np.r_[1:101, RNG.integers(1, 101, 20)])).sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="'lfd' looks like an identifier"):
+        frame(table, "kind")
+    assert "lfd" not in frame(table.assign(kind=np.random.default_rng(0).permutation(Y)), "kind").items
+
+
+@pytest.mark.parametrize("name", ["SN", "Sr. No.", "case_no", "id"])
+def test_a_serial_number_that_is_named_as_one_is_no_question(name):
+    table = TABLE.assign(**{name: np.sort(np.r_[1:106, RNG.integers(1, 106, 15)])})
+    assert list(frame(table, "kind").items) == ["mass", "noise"]
+
+
+def test_a_file_may_be_sorted_by_a_measurement():
+    assert "age" in frame(TABLE.assign(age=np.sort(RNG.integers(18, 65, 120))), "kind").items
+
+
+TELLING = [f"we saw it {'crawl' if y == 0 else 'fly'} past the shed on day {i}" for i, y in enumerate(Y)]
+IDLE = [f"we saw it come past the shed on day {i}" for i in range(120)]
+MEASURES = pd.DataFrame(RNG.normal(2 * Y, size=(20, 120)).T).add_prefix("m")
+
+
+@pytest.mark.parametrize(
+    ("name", "texts", "others", "kind"),
+    [
+        ("Review Text", TELLING, 4, "text"),
+        ("review", IDLE, 2, "text"),
+        ("tweet", TELLING, 12, "text"),
+        ("Beobachtung", TELLING, 2, "text"),
+        ("address", IDLE, 2, "table"),
+        ("name", TELLING, 12, "table"),
+        ("description", IDLE, 12, "table"),
+        ("notes", TELLING, 2, None),
+        ("Beobachtung", TELLING, 5, None),
+        ("Beobachtung", IDLE, 2, None),
+        ("text", TELLING, 20, None),
+    ],
+    ids=lambda value: "words" if isinstance(value, list) else None,
+)
+def test_a_text_beside_columns_that_predict_the_label_is_a_question_only_where_both_are_plausible(
+    name, texts, others, kind
+):
+    table = MEASURES.iloc[:, :others].assign(**{name: texts}, kind=Y)
+    if kind is None:
+        with pytest.raises(InputError, match=f"'{name}'.*'m0'.*`text`.*`ignore`"):
+            frame(table, "kind")
+    else:
+        data = frame(table, "kind")
+        assert data.kind == kind
+        assert ("Chose the text over 'm0'" if kind == "text" else "free text beside the features") in str(data.notes)
+    assert frame(table, "kind", text=name).items.tolist() == texts
+    assert list(frame(table, "kind", ignore=name).items) == list(MEASURES)[:others]
+
+
+def test_of_several_texts_the_plain_one_is_read():
+    long = [f"{text}, and then {text}, twice" for text in TELLING]
+    assert frame(pd.DataFrame({"title": IDLE, "story": long, "kind": Y}), "kind").items.tolist() == long
+    assert frame(pd.DataFrame({"user_bio": long, "story": IDLE, "kind": Y}), "kind").items.tolist() == IDLE
+
+
+@pytest.mark.parametrize("other", ["dictionary", "codebook", "across", "summary", "hidden", "percent formula"])
+@pytest.mark.parametrize("first", [True, False])
+def test_the_sheet_with_the_data_is_found_among_others_that_name_the_label(tmp_path, other, first):
+    rows = [list(TABLE), *TABLE[::10].to_numpy().tolist()]
+    sheets = {
+        "dictionary": [["Column", "Meaning"], ["kind", "The insect"], ["mass", "In mg"], ["noise", "In dB"]],
+        "codebook": [["kind", "ant", "Crawls"], ["mass", "0", "Light"], ["mass", "1", "Heavy"], ["noise", "0", "None"]],
+        "across": [list(TABLE), ["In mg", "In dB", "The insect"]],
+        "summary": [["kind", "ant", "bee"], ["ant", 5, 1], ["bee", 0, 6]],
+        "hidden": rows[:5],
+        "percent formula": [["Share of ants", '=COUNTIF(Sheet!C:C,"ant")/12']],
+    }
+    book = openpyxl.load_workbook(workbook(tmp_path / "book.xlsx", rows))
+    page = book.create_sheet("About", 0 if first else 1)
+    for row in sheets[other]:
+        page.append(row)
+    page["B1"].number_format = "0.0%"
+    page.sheet_state = "hidden" if other == "hidden" else "visible"
+    book.active = book["Sheet"]
+    book.save(tmp_path / "book.xlsx")
+    assert read(tmp_path / "book.xlsx", "kind").items["mass"].tolist() == TABLE["mass"][::10].tolist()
+
+
+@pytest.mark.parametrize("spelling", [("1", "0", "2"), ("zebra", "Mole", "ant"), ("10", "9", "x")], ids=str)
+def test_the_spelling_of_the_classes_does_not_change_the_split(spelling):
+    classes = RNG.integers(0, 3, 120)
+    plain, respelt = (frame(TABLE.assign(kind=np.array(names)[classes]), "kind") for names in (list("abc"), spelling))
+    assert plain.test.tolist() == respelt.test.tolist()
 
 
 def test_values_that_differ_in_case_are_a_question_if_their_rows_differ():

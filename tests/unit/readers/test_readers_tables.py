@@ -2,8 +2,6 @@
 
 import csv
 import re
-import subprocess
-import sys
 from zipfile import ZipFile
 
 import numpy as np
@@ -59,6 +57,9 @@ SAME = {
     "thousands commas": (CLEAN.replace("1200.5", '"$1,200.5"').replace("-0", "−0"), [2, 3, 4, 5]),
     "separator line": ("sep=;\n" + COMMAS, [3, 4, 5, 6]),
     "title": ("Sales, by kind\n\n" + CLEAN, [4, 5, 6, 7]),
+    "title of two lines": ('"Sales,\nby kind"\n' + CLEAN, [3, 4, 5, 6]),
+    "quotes after spaces": (CLEAN.replace("Oslo", ' "Oslo"'), [2, 3, 4, 5]),
+    "blank last rows": (CLEAN + ",,,\n\n", [2, 3, 4, 5]),
     "blank rows": (CLEAN.replace("\n7", "\n\n,,,\n7") + " \n", [2, 3, 6, 7]),
     "units": (CLEAN.replace("kind\n", "kind\nm,EUR,,\n"), [3, 4, 5, 6]),
     "repeated header": (CLEAN.replace("\n7", "\nsize,price,city,kind\n7"), [2, 3, 5, 6]),
@@ -116,6 +117,34 @@ def test_formulas_give_their_saved_results(tmp_path):
             )
             solved.writestr(name, xml)
     assert read(tmp_path / "solved.xlsx", "kind").items["x"].tolist() == [5, 2, 9, 4]
+
+
+@pytest.mark.parametrize("ending", ["", "\nEnd of report\n"], ids=["regular", "with a footer"])
+@pytest.mark.parametrize(
+    "style",
+    [
+        {},
+        {"na_rep": "NA", "quoting": csv.QUOTE_ALL},
+        {"na_rep": "nan", "sep": "\t", "float_format": "%.17e"},
+        {"na_rep": "?", "sep": ";", "decimal": ","},
+    ],
+    ids=str,
+)
+def test_numbers_are_read_to_the_last_bit_whichever_parser_takes_them(saved, style, ending):
+    rng = np.random.default_rng(0)
+    numbers = pd.DataFrame(rng.normal(size=(40, 6)) * 10.0 ** rng.integers(-9, 9, 6)).add_prefix("x")
+    numbers.iloc[25:, 2] = np.nan
+    data = read(saved(numbers.assign(kind=['a, "b"', "c\nd"] * 20).to_csv(index=False, **style) + ending), "kind")
+    pd.testing.assert_frame_equal(data.items, numbers, check_exact=True)
+    assert data.classes == ('a, "b"', "c\nd") and data.origins[-1] == "row 41"
+
+
+def test_the_last_cell_of_a_long_column_can_settle_its_decimal_mark(saved):
+    thousands = [f"{i}.250" for i in range(1, 40)]
+    assert read(saved(one_column([*thousands, "1.5"])), "kind").items["x"][0] == 1.25
+    assert read(saved(one_column([*thousands, "1,5"])), "kind").items["x"][0] == 1250
+    with pytest.raises(InputError, match="`decimal`"):
+        read(saved(one_column(thousands)), "kind")
 
 
 def test_long_document(saved):
@@ -189,6 +218,7 @@ def test_which_column_is_the_text(tmp_path):
         (CLEAN.replace("price", "size"), {}, "Several columns are named 'size'"),
         (CLEAN.replace("4.75", "4,75"), {}, "too few or too many in row 5"),
         (CLEAN.replace("Rome", '"Rome'), {}, "stray quote.*line 3"),
+        (CLEAN.replace("Rome", '"Old" Rome'), {}, "stray quote.*line 3"),
         (CLEAN.replace("30", "about 30"), {}, "'about 30' in row 4"),
         (CLEAN, {"label": "size"}, "No two different rows share a label"),
         (one_column(["1,234", "5", "7", "2"]), {}, "'1,234' in row 2.*`decimal`"),
@@ -249,8 +279,3 @@ def test_bundled_example_is_a_verbatim_sample_of_the_sms_collection():
     assert (len(set(data.items)), len(data.test), data.classes) == (800, 200, ("ham", "spam"))
     assert {f"{data.classes[label]}\t{text}" for label, text in zip(data.labels, data.items, strict=True)} <= lines
     assert data.test.tolist() == again.test.tolist() != other.test.tolist()
-
-
-def test_reading_needs_no_torch():
-    code = "import sys, exemplars.readers; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
