@@ -1,11 +1,13 @@
 """A transformers model as a frozen encoder. What it cannot encode properly is refused by name."""
 
+from __future__ import annotations
+
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,18 +15,35 @@ from exemplars.errors import InputError
 from exemplars.support.arrays import blocks
 from exemplars.support.pictures import picture
 
-_BATCH, _MAX_TOKENS = 16, 512
+if TYPE_CHECKING:  # both are slow to import, and the bundled embeddings need neither
+    from torch import Tensor
+    from transformers import PreTrainedTokenizerBase
+
+Model: TypeAlias = Any  # a transformers model. Its attributes differ from one family to the next.
+What: TypeAlias = Literal["pictures", "texts"]
+
+_BATCH = 16
+_MAX_TOKENS = 512
 _asked: set[str] = set()  # the hub is asked about each name once in a process
 
 
-def encode(name: str, what: str, device: str, items: Any, of_batch: Callable) -> np.ndarray:
-    """The vectors of "pictures" or "texts", by `pooled` or `mean_token`. `name` is a hub name or a folder."""
+class _Loaded(NamedTuple):
+    model: Model
+    preprocessor: Callable  # its tokenizer or its image processor
+    missing_weights: list[str]  # those that its files lack, which now hold NaN
+
+
+def encode(
+    name: str, what: What, device: str, items: Sequence | np.ndarray, encode_batch: Callable[..., Tensor]
+) -> np.ndarray:
+    """The vectors of the items, by `pooled` or `mean_token`. `name` is a hub name or a folder."""
     import torch
 
-    model, prepare, missing = _load(name, what, device, version(name))
+    model, preprocessor, missing = _load(name, what, device, version(name))
     try:
         with torch.no_grad():
-            vectors = torch.cat([of_batch(model, prepare, items[rows]).cpu() for rows in blocks(len(items), _BATCH)])
+            batches = [encode_batch(model, preprocessor, items[rows]).cpu() for rows in blocks(len(items), _BATCH)]
+        vectors = torch.cat(batches)
     except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
         kind = model.config.model_type
         raise InputError(f"The encoder {name!r} ({kind}) cannot encode these {what}: {error}") from error
@@ -38,35 +57,53 @@ def encode(name: str, what: str, device: str, items: Any, of_batch: Callable) ->
     raise InputError(f"The encoder {name!r} gives numbers that are not finite. Its weights may be damaged.")
 
 
-def pooled(model: Any, processor: Any, pictures: Any) -> Any:
+def pooled(model: Model, processor: Callable, items: Sequence) -> Tensor:
     """The model's own pooled output. Where that is a dense layer on a class token, or absent, the token itself."""
     import torch
 
-    pixels, options = processor(list(map(picture, pictures)), return_tensors="pt").pixel_values.to(model.device), {}
-    if model.config.model_type == "vit_mae":  # it would hide most patches, and shuffle them by this noise
+    pixels = processor([picture(item) for item in items], return_tensors="pt").pixel_values.to(model.device)
+    if model.config.model_type == "vit_mae":  # it would hide most patches, and shuffle them by `noise`
         model.config.mask_ratio = 0.0
-        order = torch.arange(model.embeddings.patch_embeddings.num_patches)
-        options["noise"] = order.to(pixels).expand(len(pixels), -1)
-    output = model(pixel_values=pixels, **options)
-    tokens, own = output.get("last_hidden_state"), output.get("pooler_output")
-    if own is not None and not hasattr(getattr(model, "pooler", None), "dense"):
-        return own.flatten(1)
-    if tokens is not None and tokens.ndim == 3 and any("cls_token" in name for name in model.state_dict()):
+        in_order = torch.arange(model.embeddings.patch_embeddings.num_patches)
+        output = model(pixel_values=pixels, noise=in_order.to(pixels).expand(len(pixels), -1))
+    else:
+        output = model(pixel_values=pixels)
+
+    pooler_output = output.get("pooler_output")
+    has_dense_pooler = hasattr(getattr(model, "pooler", None), "dense")
+    if pooler_output is not None and not has_dense_pooler:
+        return pooler_output.flatten(1)
+    tokens = output.get("last_hidden_state")
+    has_class_token = any("cls_token" in name for name in model.state_dict())
+    if tokens is not None and tokens.ndim == 3 and has_class_token:
         return tokens[:, 0]
     raise InputError("it has neither a pooled output nor a class token. Choose another, or pass your own embeddings.")
 
 
-def mean_token(layer: int, model: Any, tokenizer: Any, texts: list[str]) -> Any:
+def mean_token(layer: int, model: Model, tokenizer: PreTrainedTokenizerBase, texts: list[str]) -> Tensor:
     """The mean of each text's token vectors after this layer."""
+    texts = [text if _has_tokens(text, tokenizer) else tokenizer.pad_token for text in texts]
+    most = min(tokenizer.model_max_length, _most_positions(model), _MAX_TOKENS)
+    inputs = tokenizer(texts, padding=True, truncation=True, max_length=most, return_tensors="pt").to(model.device)
+    hidden_states = model(**inputs, output_hidden_states=True).hidden_states
+    if abs(layer) >= len(hidden_states):
+        raise InputError(f"layer is {layer}, but it has {len(hidden_states) - 1} layers.")
+    is_token = inputs["attention_mask"][:, :, None]
+    return (hidden_states[layer] * is_token).sum(1) / is_token.sum(1)
+
+
+def _has_tokens(text: str, tokenizer: PreTrainedTokenizerBase) -> bool:
+    """A blank text has none, unless the tokenizer adds some of its own."""
+    return bool(text.strip() or tokenizer(text)["input_ids"])
+
+
+def _most_positions(model: Model) -> int:
+    """The number of tokens for which the model has position embeddings, if it has any."""
     positions = getattr(model.config, "max_position_embeddings", 0)
-    positions -= 1 + getattr(getattr(model, "embeddings", None), "padding_idx", -1)  # RoBERTa skips some
-    limit = min(tokenizer.model_max_length, _MAX_TOKENS, positions if positions > 0 else _MAX_TOKENS)
-    texts = [text if text.strip() or tokenizer(text)["input_ids"] else tokenizer.pad_token for text in texts]
-    inputs = tokenizer(texts, padding=True, truncation=True, max_length=limit, return_tensors="pt").to(model.device)
-    states, mask = model(**inputs, output_hidden_states=True).hidden_states, inputs["attention_mask"][:, :, None]
-    if abs(layer) >= len(states):
-        raise InputError(f"layer is {layer}, but it has {len(states) - 1} layers.")
-    return (states[layer] * mask).sum(1) / mask.sum(1)
+    embeddings = getattr(model, "embeddings", None)
+    if hasattr(embeddings, "padding_idx"):  # RoBERTa counts its positions from just after that one
+        positions -= model.embeddings.padding_idx + 1
+    return positions if positions > 0 else _MAX_TOKENS
 
 
 def version(name: str) -> str | tuple:
@@ -74,8 +111,8 @@ def version(name: str) -> str | tuple:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         return _commit(name)
-    files = ((file.name, file.stat()) for file in sorted(folder.iterdir()) if file.is_file())
-    return tuple((file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in files)
+    states = {file.name: file.stat() for file in sorted(folder.iterdir()) if file.is_file()}
+    return tuple((file, state.st_size, state.st_mtime_ns, state.st_ctime_ns) for file, state in states.items())
 
 
 def _commit(name: str) -> str:
@@ -91,20 +128,21 @@ def _commit(name: str) -> str:
 
 
 @lru_cache(maxsize=1)
-def _load(name: str, what: str, device: str, state: str | tuple) -> tuple:
-    """The model, its tokenizer or image processor, and the weights that its files lack, which now hold NaN."""
+def _load(name: str, what: What, device: str, version: str | tuple) -> _Loaded:
+    """The encoder, ready to use. It is loaded again when its `version` changes."""
     import torch
     import transformers
 
-    source, revision = (str(Path(name).expanduser()), "main") if isinstance(state, tuple) else (name, state)
-    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    folder = Path(name).expanduser()
+    source = str(folder) if folder.is_dir() else name
+    revision = "main" if folder.is_dir() else str(version)
     try:
         with _quiet_loading():
             model, report = transformers.AutoModel.from_pretrained(
-                source, dtype=torch.float32, output_loading_info=True, **options
+                source, revision=revision, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
             )
             kind = transformers.AutoTokenizer if what == "texts" else transformers.AutoImageProcessor
-            prepare = kind.from_pretrained(source, **options)
+            preprocessor = kind.from_pretrained(source, revision=revision, trust_remote_code=False)
     except ImportError as error:
         raise InputError(
             f"The encoder {name!r} needs a package that is not installed. For timm/… names, "
@@ -122,11 +160,11 @@ def _load(name: str, what: str, device: str, state: str | tuple) -> tuple:
     if "decoder_input_ids" in inspect.signature(model.forward).parameters:
         model = model.get_encoder()
     if what == "texts":
-        _ready_tokenizer(name, prepare)
-    return model.eval().to(device), prepare, missing
+        _ready_tokenizer(name, preprocessor)
+    return _Loaded(model.eval().to(device), preprocessor, missing)
 
 
-def _ready_tokenizer(name: str, tokenizer: Any) -> None:
+def _ready_tokenizer(name: str, tokenizer: PreTrainedTokenizerBase) -> None:
     if len(tokenizer) - len(set(tokenizer.all_special_tokens)) < 3:  # what transformers makes up when it finds no files
         raise InputError(
             f"The encoder {name!r} has no tokenizer files, so it would know no word. "
@@ -142,12 +180,13 @@ def _quiet_loading() -> Iterator[None]:
     """Hide the report that a checkpoint's classifier goes unused: dropping it is the point."""
     from transformers.utils import logging
 
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    level = logging.get_verbosity()
+    had_progress_bars = logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
         yield
     finally:
         logging.set_verbosity(level)
-        if bars:
+        if had_progress_bars:
             logging.enable_progress_bar()

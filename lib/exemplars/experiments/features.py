@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,34 +15,50 @@ from exemplars.support.arrays import MAX_CELLS
 
 _SMALL_WIDTH = 32
 
+Encoder: TypeAlias = Callable[[Any], np.ndarray]  # from items, as `Dataset.take` gives them, to their vectors
+
 
 class Features(NamedTuple):
     """The vectors of a data set's items, and the way to make them for new items."""
 
     x: np.ndarray
-    encode: Callable[[Any], np.ndarray]
+    encode: Encoder
     notes: tuple[str, ...] = ()
 
 
 def features(data: Dataset, settings: Settings) -> Features:
     """Encode every item. Features too many for an exact Hessian are projected onto their main directions."""
-    encode: Callable[[Any], np.ndarray] = np.asarray
-    if data.kind == "table":
-        encode = encoders.table_encoder(data.take(data.train)).transform
-        if len(data.labels) * encode(data.take(data.train[:1])).shape[1] > MAX_CELLS:
-            raise InputError(
-                f"One-hot encoded, the table has over {MAX_CELLS:,} cells. Leave columns out with `ignore`."
-            )
-    elif data.kind != "embedding":
-        name, layer = (settings.text_encoder, settings.layer) if data.kind == "text" else (settings.image_encoder, None)
-        encode = partial(encoders.embed, name, layer, settings.device, settings.recompute_embeddings)
+    encode = _encoder(data, settings)
     x = encode(data.items)
-    outputs = 1 if len(data.classes) == 2 else len(data.classes)
-    width = min(_SMALL_WIDTH if settings.small else MAX_PARAMETERS, MAX_PARAMETERS // outputs - 1)
-    if x.shape[1] <= width:
+    most = _most_features(len(data.classes), settings.small)
+    if x.shape[1] <= most:
         return Features(x, encode)
+
     from sklearn.utils.extmath import randomized_svd
 
-    basis = randomized_svd(x[data.train].astype(float), min(width, len(data.train)), random_state=0)[2].T
-    note = f"The {x.shape[1]:,} features were projected onto their {basis.shape[1]:,} main directions."
-    return Features(x @ basis, lambda items: encode(items) @ basis, (note,))
+    _, _, directions = randomized_svd(x[data.train].astype(float), min(most, len(data.train)), random_state=0)
+    note = f"The {x.shape[1]:,} features were projected onto their {len(directions):,} main directions."
+    return Features(x @ directions.T, lambda items: encode(items) @ directions.T, (note,))
+
+
+def _encoder(data: Dataset, settings: Settings) -> Encoder:
+    if data.kind == "embedding":
+        return np.asarray
+    if data.kind == "text":
+        return partial(
+            encoders.embed, settings.text_encoder, settings.layer, settings.device, settings.recompute_embeddings
+        )
+    if data.kind == "image":
+        return partial(encoders.embed, settings.image_encoder, None, settings.device, settings.recompute_embeddings)
+    encode = encoders.table_encoder(data.take(data.train)).transform
+    width = encode(data.take(data.train[:1])).shape[1]
+    if len(data.labels) * width > MAX_CELLS:
+        raise InputError(f"One-hot encoded, the table has over {MAX_CELLS:,} cells. Leave columns out with `ignore`.")
+    return encode
+
+
+def _most_features(classes: int, small: bool) -> int:
+    """The head has a weight for each feature and a bias, for each of its outputs. Two classes need only one output."""
+    outputs = 1 if classes == 2 else classes
+    most = MAX_PARAMETERS // outputs - 1
+    return min(most, _SMALL_WIDTH) if small else most
