@@ -23,7 +23,7 @@ from sklearn.preprocessing import scale
 import exemplars as ex
 from exemplars.datasets import load_adult
 from exemplars.encoders import table_encoder
-from exemplars.experiments.label_noise import doubts
+from exemplars.experiments.label_noise import judge_labels
 
 SEEDS = range(10, 15)
 UNSEEN = ("iris", "anes96", "fair")
@@ -89,7 +89,7 @@ def main() -> None:
         for noise in NOISE:
             for seed in SEEDS:
                 x, y, wrong = plant(features, labels, noise, rng := np.random.default_rng(seed))
-                ours = doubts(x, y, np.arange(len(y)))["chance"] > 0.5
+                ours = judge_labels(x, y, np.arange(len(y)))["chance"] > 0.5
                 for method, listed in {"ours": ours, **rivals(x, y), "random": rng.permutation(ours)}.items():
                     rows.append((name, noise, method, wrong.sum(), listed.sum(), (listed & wrong).sum()))
         print(name, flush=True)

@@ -1,8 +1,13 @@
-"""How likely is each label to be wrong?
+"""How unusual is each label among rows like it, and how likely is it to be wrong?
 
-Each class is taken to be mislabelled as each other class at some rate. The rates are estimated from held-out
-predictions, and Bayes' rule then gives each row's chance of being among the mistakes.
+Models that never saw a row predict its class. Each class is taken to be mislabelled as each other class at some rate,
+and those rates are fitted to the labels. Bayes' rule then gives each row's chance of being among the mistakes.
+
+That chance assumes that the features decide the true class. An outcome that is partly chance, such as who buys, gives
+the same labels as mistakes would, and no method can tell the two apart.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,73 +16,145 @@ from scipy.special import expit, softmax
 from exemplars.support.progress import progress
 
 _WIDTH = 300  # the most directions, or landmarks of the kernel, that a model uses
+_PENALTIES = np.logspace(-5, 1, 7)
 
 
-def doubts(x: np.ndarray, y: np.ndarray, copies: np.ndarray) -> dict[str, np.ndarray]:
-    """The `chance` that each label of `y` (0, 1, ...) is wrong, and the class `suggested` in its place.
+def judge_labels(x: np.ndarray, y: np.ndarray, copies: np.ndarray) -> dict[str, np.ndarray]:
+    """Judge each label of `y` (0, 1, ...) by a linear and a kernel model of `x`, fitted without the row and its copies.
 
-    A linear and a kernel model of `x` judge each row, without it and the rows that have its value in `copies`.
+    The result holds the `share` of rows like each one that have its label, the `chance` that the label is wrong, and
+    the class that is `suggested` in its place.
     """
     from sklearn.kernel_approximation import Nystroem
 
-    x = (x - x.mean(0)) / (np.sqrt(x.var(0).sum()) or 1)
+    x = (x - x.mean(axis=0)) / (np.sqrt(x.var(axis=0).sum()) or 1)
     kernel = Nystroem(gamma=0.5, n_components=min(_WIDTH, len(x)), random_state=0)
-    given, copies = np.eye(y.max() + 1)[y], np.unique(copies, return_inverse=True)[1]
-    other = weigh(np.array([held_out(view, given, copies) for view in (x, kernel.fit_transform(x))]), y) * (1 - given)
-    return {"chance": other.sum(1), "suggested": (other - given).argmax(1)}
+    one_hot = np.eye(y.max() + 1)[y]
+    _, groups = np.unique(copies, return_inverse=True)
+    scores = np.array([leave_one_out(view, one_hot, groups) for view in (x, kernel.fit_transform(x))])
+
+    posterior, share = true_classes(scores, y)
+    is_label = one_hot == 1
+    return {
+        "share": share,
+        "chance": np.where(is_label, 0, posterior).sum(axis=1),
+        "suggested": np.where(is_label, -1, posterior).argmax(axis=1),
+    }
 
 
-def held_out(x: np.ndarray, targets: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    """Leave-one-out predictions of ridge regression, in closed form, at the penalty that predicts best.
+def leave_one_out(x: np.ndarray, targets: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Each row's prediction by ridge regression without its group of copies, at the penalty that predicts best.
 
-    They lack the intercept, which without a row leans away from that row's own class.
+    One decomposition of `x` gives all of them in closed form. They lack the intercept, which without a row leans away
+    from that row's own class.
     """
     from sklearn.utils.extmath import randomized_svd
 
-    directions, lengths, _ = randomized_svd(x - x.mean(0), _WIDTH, n_iter=2, random_state=0)
-    targets, sums, sizes = targets - targets.mean(0), np.zeros_like(targets), np.bincount(copies)[copies, None]
-    np.add.at(sums, copies, targets)
-    own, guesses = sums[copies], []
-    for penalty in progress(np.logspace(-5, 1, 7), "Predicting held-out rows"):
-        shrunk = directions * lengths**2 / (lengths**2 + penalty * len(x))
-        leverage = (shrunk * directions).sum(1, keepdims=True) + 1 / len(x)
-        guesses.append((shrunk @ (directions.T @ targets) - leverage * own) / (1 - sizes * leverage).clip(1e-9))
-    return min(guesses, key=lambda guess: ((guess - targets) ** 2).sum()) + own / (len(x) - sizes).clip(1)
+    count = len(x)
+    u, singular_values, _ = randomized_svd(x - x.mean(axis=0), _WIDTH, n_iter=2, random_state=0)
+    targets = targets - targets.mean(axis=0)
+    sums = np.zeros_like(targets)
+    np.add.at(sums, groups, targets)
+    group_targets = sums[groups]
+    group_sizes = np.bincount(groups)[groups, None]
+
+    predictions = []
+    for penalty in progress(_PENALTIES, "Predicting held-out rows"):
+        shrunk = u * singular_values**2 / (singular_values**2 + penalty * count)
+        fitted = shrunk @ (u.T @ targets)
+        leverage = (shrunk * u).sum(axis=1, keepdims=True) + 1 / count
+        predictions.append((fitted - leverage * group_targets) / (1 - group_sizes * leverage).clip(min=1e-9))
+    best = min(predictions, key=lambda prediction: ((prediction - targets) ** 2).sum())
+    intercept = -group_targets / (count - group_sizes).clip(min=1)
+    return best - intercept
 
 
-def weigh(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Each row's chance of truly being of each class, from `scores` shaped (models, rows, classes).
+def true_classes(scores: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's chance of truly being of each class, and the share of rows like it that have its label.
 
-    It fits the weights and offsets that turn scores into probabilities, with the odds of each kind of mistake. Weak
-    priors hold those odds near a common rate, and the true classes' shares near those of the labels.
+    `scores` are held-out predictions, shaped (models, rows, classes).
     """
-    models, count, classes = scores.shape
-    scores = scores / (scores.std(1, keepdims=True) + 1e-9)
-    given, mistake = np.eye(classes)[y], 1 - np.eye(classes)
-    shares = given.mean(0) + 1e-9
+    model = _NoiseModel(scores, y)
+    best = minimize(model.loss_and_gradient, model.start(), jac=True, bounds=model.bounds(), options={"maxiter": 60})
+    fit = model.at(best.x)
 
-    def cost(theta: np.ndarray) -> tuple:
-        weights, offsets, rate, odds = np.split(theta, np.cumsum([models, classes, 1]))
-        p, odds = softmax(np.tensordot(weights, scores, 1) + offsets, axis=1) + 1e-12, odds.reshape(classes, -1)
-        labelled = softmax(odds * mistake, axis=1)  # the chance that class k is labelled j
-        joint = p * labelled.T[y]
-        true, apart = joint / joint.sum(1, keepdims=True), (odds - rate + np.log(classes - 1)) * mistake
-        gain, ratio = np.log(joint.sum(1) / shares[y]).sum(), p.mean(0) / shares
-        prior = 2 * (np.log(ratio) - ratio).sum() - (apart**2).sum() / 2 + 2 * rate - 6 * np.logaddexp(0, rate)
-        pull = p * 2 * (1 / ratio - 1) / shares / count
-        by_logit = true - p + pull - p * pull.sum(1, keepdims=True)
-        by_odds = (true.T @ given - true.sum(0)[:, None] * labelled) * mistake - apart
-        by_rate = apart.sum() + 2 - 6 * expit(rate)
-        return (
-            -(gain + prior),
-            -np.r_[np.tensordot(scores, by_logit), by_logit.sum(0), by_rate, by_odds.flat],
-            true,
-            gain,
-        )
+    # Useless features gain some likelihood by luck. Unless these gain more, the labels stand as they are.
+    luck = min(3 + 500 / len(y), 8)
+    trust = expit(model.gain(fit) - luck)
+    posterior = trust * fit.posterior + (1 - trust) * model.one_hot
+    share = trust * fit.likelihood + (1 - trust) * model.shares[y]
+    return posterior, share
 
-    start = np.r_[np.ones(models), np.log(shares), -2, np.full(classes**2, -2 - np.log(classes - 1))]
-    bounds = [(0, 4)] * models + [(-30, 30)] * (classes + 1) + [(-30, -0.2)] * classes**2  # most labels are right
-    best = minimize(lambda theta: cost(theta)[:2], start, jac=True, bounds=bounds, options={"maxiter": 60})
-    true, gain = cost(best.x)[2:]
-    luck = min(3 + 500 / count, 8)  # the log-likelihood that useless features may gain over the classes' shares
-    return given + (true - given) * expit(gain - luck)
+
+@dataclass(frozen=True)
+class _Fit:
+    """What the noise model says at one value of its parameters."""
+
+    prior: np.ndarray  # p[i, k], the chance that row i is of class k, from its features alone
+    transition: np.ndarray  # T[k, j], the chance that a row of class k is labelled j
+    likelihood: np.ndarray  # the chance that row i gets the label that it has: the sum of p[i, k] T[k, y[i]] over k
+    posterior: np.ndarray  # the chance that row i is of class k, given its label too
+    common_rate: float  # the log-odds of a mistake, in general
+    deviations: np.ndarray  # how far the log-odds of each kind of mistake lie from the common rate's
+
+
+class _NoiseModel:
+    """Scores become the probabilities of the true classes, and a true class becomes a label.
+
+    Its parameters, in one vector, are a weight for each model's scores, an offset for each class, the common rate of
+    mistakes, and the log-odds that each class gets each other label.
+    """
+
+    def __init__(self, scores: np.ndarray, y: np.ndarray) -> None:
+        self.scores = scores / (scores.std(axis=1, keepdims=True) + 1e-9)
+        self.y = y
+        self.models = scores.shape[0]
+        self.classes = scores.shape[2]
+        self.one_hot = np.eye(self.classes)[y]
+        self.shares = self.one_hot.mean(axis=0) + 1e-9
+        self.is_mistake = 1 - np.eye(self.classes)
+
+    def start(self) -> np.ndarray:
+        common_rate = -2
+        log_odds = np.full(self.classes**2, common_rate - np.log(self.classes - 1))
+        return np.concatenate([np.ones(self.models), np.log(self.shares), [common_rate], log_odds])
+
+    def bounds(self) -> list[tuple[float, float]]:
+        weights = [(0.0, 4.0)] * self.models
+        offsets_and_rate = [(-30.0, 30.0)] * (self.classes + 1)
+        log_odds = [(-30.0, -0.2)] * self.classes**2  # no mistake is as common as the right label
+        return weights + offsets_and_rate + log_odds
+
+    def at(self, parameters: np.ndarray) -> _Fit:
+        weights, offsets, (common_rate,), log_odds = np.split(parameters, np.cumsum([self.models, self.classes, 1]))
+        log_odds = log_odds.reshape(self.classes, self.classes)
+        prior = softmax(np.tensordot(weights, self.scores, axes=1) + offsets, axis=1) + 1e-12
+        transition = softmax(log_odds * self.is_mistake, axis=1)
+        joint = prior * transition.T[self.y]
+        likelihood = joint.sum(axis=1)
+        deviations = (log_odds - common_rate + np.log(self.classes - 1)) * self.is_mistake
+        return _Fit(prior, transition, likelihood, joint / likelihood[:, None], common_rate, deviations)
+
+    def gain(self, fit: _Fit) -> float:
+        """The log-likelihood of the labels, above that of guessing by the classes' shares."""
+        return np.log(fit.likelihood / self.shares[self.y]).sum()
+
+    def loss_and_gradient(self, parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minus the log-likelihood and the logarithms of three weak priors."""
+        fit = self.at(parameters)
+        ratio = fit.prior.mean(axis=0) / self.shares
+        shares_prior = 2 * (np.log(ratio) - ratio).sum()  # the true classes are about as common as their labels
+        deviations_prior = -(fit.deviations**2).sum() / 2  # each kind of mistake is about as common as the others
+        rate_prior = 2 * fit.common_rate - 6 * np.logaddexp(0, fit.common_rate)  # mistakes are a minority
+        log_posterior = self.gain(fit) + shares_prior + deviations_prior + rate_prior
+
+        by_shares = fit.prior * 2 * (1 / ratio - 1) / self.shares / len(self.y)
+        by_logits = fit.posterior - fit.prior + by_shares - fit.prior * by_shares.sum(axis=1, keepdims=True)
+        observed = fit.posterior.T @ self.one_hot  # how many rows of class k are labelled j
+        expected = fit.posterior.sum(axis=0)[:, None] * fit.transition
+        by_weights = np.tensordot(self.scores, by_logits)
+        by_offsets = by_logits.sum(axis=0)
+        by_rate = fit.deviations.sum() + 2 - 6 * expit(fit.common_rate)
+        by_log_odds = (observed - expected) * self.is_mistake - fit.deviations
+        gradient = np.concatenate([by_weights, by_offsets, [by_rate], by_log_odds.ravel()])
+        return -log_posterior, -gradient

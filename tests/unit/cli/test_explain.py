@@ -1,6 +1,7 @@
 """`exemplars explain` and `exemplars suspects`."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 from scipy.special import expit
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -101,7 +103,7 @@ def test_the_suspects_of_a_spreadsheet_come_with_their_values(capsys):
     assert wrong["label (yours)"].tolist() == table["label"][[10, 31]].tolist()
     assert main(["suspects", "train.csv", "--label", "kind"]) == 0
     printed = capsys.readouterr().out
-    assert "0 of 90 labels" in printed and printed.count("\n  row ") == 10
+    assert "None of the 90 labels" in printed and printed.count("\n  row ") == 10
 
 
 def test_the_ranking_gives_rows_back_as_they_were_typed(capsys):
@@ -165,3 +167,50 @@ def test_suspect_pictures_are_drawn(monkeypatch):
     )
     assert main(["suspects", "pets", "--top", "5", "--out", "top.csv"]) == 0
     assert len(pd.read_csv("top.csv")) == 5 and Image.open("top.png").width > 200
+
+
+def test_chance_outcomes_are_called_unusual_and_wrong_only_under_an_assumption(capsys):
+    rng = np.random.default_rng(2)
+    member = rng.random(400) < 0.4
+    bought = rng.random(400) < np.where(member, 0.9, 0.15)
+    pd.DataFrame({"member": member, "age": rng.integers(20, 60, 400), "bought": bought}).to_csv("t.csv", index=False)
+    assert main(["suspects", "t.csv", "--label", "bought", "--out", "list.csv"]) == 0
+    listed, printed = pd.read_csv("list.csv"), capsys.readouterr().out
+    assert f"{len(listed)} of 400 labels are unlike those of rows like them. If the features decide" in printed
+    assert "partly chance" in printed
+    assert listed["share_with_label"].mean() == pytest.approx((member != bought).mean(), abs=0.04)
+
+
+def a_function_of_the_model(trained):
+    return ex.EXPLAINERS["shortlist"](trained)
+
+
+@pytest.mark.parametrize(
+    ("entry", "same_as"),
+    [
+        (partial(ex.Influence, damping=0.5), "if(damping=0.5)"),
+        (partial(ex.EXPLAINERS["shortlist"]), "shortlist"),
+        (a_function_of_the_model, "shortlist"),
+    ],
+    ids=["partial", "partial of shortlist", "function"],
+)
+def test_an_explainer_is_used_however_it_was_registered(entry, same_as, monkeypatch):
+    monkeypatch.setitem(ex.EXPLAINERS, "mine", entry)
+    assert main([*EXPLAIN, "--explainer", "mine", "--explainer", same_as, "--n", "10", "--out", "why.csv"]) == 0
+    why = pd.read_csv("why.csv", index_col="explainer")[["explanandum", "example", "why"]]
+    assert why.loc["mine"].to_numpy().tolist() == why.loc[same_as].to_numpy().tolist()
+
+
+def forest(x, y, seed):
+    return ex.wrap(RandomForestClassifier(3, random_state=seed).fit(x, y), x, y)
+
+
+def test_a_registered_model_gets_an_explainer_that_serves_it_and_a_control_for_retraining(monkeypatch, capsys):
+    monkeypatch.setitem(ex.MODELS, "forest", forest)
+    flags = [*EXPLAIN, "--row", "5", "-p", "model", "forest", "-p", "subsets", "20"]
+    assert main([*flags, "--out", "why.csv"]) == 0
+    assert "dm shows nothing for 1 of 1 rows" in capsys.readouterr().out  # no half of the rows changes this answer
+    assert main([*flags, "--explainer", "knn", "--what-if", "--out", "after.csv"]) == 0
+    assert pd.read_csv("after.csv")["beyond_noise"].tolist() == [False] * 5  # the classes lie far apart
+    assert main([*flags, "--explainer", "if"]) == 1
+    assert "No explainer is left" in capsys.readouterr().err

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn.linear_model import Ridge
 
-from exemplars.experiments.label_noise import doubts, held_out, weigh
+from exemplars.experiments.label_noise import judge_labels, leave_one_out, true_classes
 
 
 def test_the_chances_are_those_of_the_process_that_made_the_labels():
@@ -15,14 +15,26 @@ def test_the_chances_are_those_of_the_process_that_made_the_labels():
     y = (true ^ (rng.random(20_000) < rates[true * 1])).astype(int)
     joint = np.c_[expit(-logit), expit(logit)] * np.where(np.eye(2)[y], 1 - rates, rates)
     miscalibrated = np.c_[-0.3 * logit, 0.3 * logit + 5]
-    assert np.abs(weigh(miscalibrated[None], y) - joint / joint.sum(1, keepdims=True)).max() < 0.06
+    posterior, share = true_classes(miscalibrated[None], y)
+    assert np.abs(posterior - joint / joint.sum(1, keepdims=True)).max() < 0.06
+    assert np.abs(share - joint.sum(1)).max() < 0.03
+
+
+def test_where_outcomes_are_partly_chance_the_share_is_how_often_such_rows_have_the_label():
+    rng = np.random.default_rng(3)
+    member = rng.random(800) < 0.4
+    bought = (rng.random(800) < np.where(member, 0.85, 0.25)).astype(int)
+    share = judge_labels(np.c_[member, rng.normal(0, 0.1, 800)], bought, np.arange(800))["share"]
+    for group in (member, ~member):
+        for label in (0, 1):
+            assert share[group & (bought == label)].mean() == pytest.approx((bought[group] == label).mean(), abs=0.03)
 
 
 @pytest.mark.parametrize("planted", [0, 1, 16])
 def test_the_list_is_as_long_as_the_number_of_wrong_labels(planted):
     true = np.arange(240) % 3
     x = np.random.default_rng(1).normal(size=(240, 5)) + 5 * np.eye(5)[true]
-    found = doubts(x, np.where(np.arange(240) < planted, (true + 1) % 3, true), np.arange(240))
+    found = judge_labels(x, np.where(np.arange(240) < planted, (true + 1) % 3, true), np.arange(240))
     assert np.flatnonzero(found["chance"] > 0.5).tolist() == list(range(planted))
     assert found["suggested"][:planted].tolist() == true[:planted].tolist()
 
@@ -33,7 +45,7 @@ def test_a_rare_class_that_the_features_do_not_predict_is_not_called_wrong():
 
 
 def listed(x, y):
-    return set(np.flatnonzero(doubts(x, y, np.arange(len(y)))["chance"] > 0.5))
+    return set(np.flatnonzero(judge_labels(x, y, np.arange(len(y)))["chance"] > 0.5))
 
 
 @pytest.mark.parametrize("kind", ["one way", "two in five", "beside a class of one"])
@@ -62,11 +74,13 @@ def test_held_out_predictions_are_those_of_real_refits_without_the_row_and_its_c
         model = Ridge(penalty * 33).fit(x[others], targets[others])
         return model.predict(x[[row]])[0] - targets[others].mean(0)
 
-    errors = [abs(held_out(x, targets, copies) - [refit(i, p) for i in range(33)]).max() for p in np.logspace(-5, 1, 7)]
+    errors = [
+        abs(leave_one_out(x, targets, copies) - [refit(i, p) for i in range(33)]).max() for p in np.logspace(-5, 1, 7)
+    ]
     assert min(errors) < 1e-9
 
 
 def test_copies_may_be_numbered_as_in_a_larger_table():
     rng = np.random.default_rng(0)
     x, y, copies = rng.normal(size=(40, 3)), np.arange(40) % 2, np.arange(40) // 4
-    np.testing.assert_array_equal(doubts(x, y, 100 * copies)["chance"], doubts(x, y, copies)["chance"])
+    np.testing.assert_array_equal(judge_labels(x, y, 100 * copies)["chance"], judge_labels(x, y, copies)["chance"])
