@@ -4,10 +4,12 @@ import ast
 import contextlib
 import io
 import re
+from itertools import pairwise
 from urllib.parse import unquote, urlsplit
 
 import browser
 import pytest
+import readable
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect, sync_playwright
 
@@ -16,13 +18,8 @@ from exemplars.paths import bundled
 
 pytestmark = [browser.needs_chromium, pytest.mark.xdist_group("book")]
 CHAPTERS = [f"{path.stem}.html" for path in notebooks.find([])]
-CUT_OFF = """() => [...document.querySelectorAll('article :is(table, pre, img, mjx-container)')].filter(element => {
-    if (element.getBoundingClientRect().right <= innerWidth + 1) return false;
-    for (let box = element; box.tagName !== 'ARTICLE'; box = box.parentElement)
-        if (/auto|scroll/.test(getComputedStyle(box).overflowX) && box.getBoundingClientRect().right <= innerWidth + 1)
-            return false;
-    return true;
-}).map(element => element.outerHTML.slice(0, 80))"""
+PAGES = ["index.html", *CHAPTERS, *(f"docs/{path.stem}.html" for path in sorted(bundled("docs").glob("*.md")))]
+PAGES += ["CHANGELOG.html", "data/README.html", "figures/README.html", "search.html"]
 
 
 @pytest.fixture(scope="module")
@@ -49,18 +46,38 @@ def page(chromium):
     assert [url for url in asked if not url.startswith(("file:", "data:"))] == []
 
 
-def test_on_a_phone_with_no_network_maths_is_typeset_and_nothing_is_cut_off(book, page):
-    page.set_viewport_size({"width": 390, "height": 800})
-    formulas = 0
-    for path in [book / "index.html", *(book / name for name in CHAPTERS), *book.glob("d*/*.html")]:
-        page.goto(path.as_uri())
-        formulas += (count := page.locator("article .math").count())
-        expect(page.locator("article .math mjx-container")).to_have_count(count)
-        page.evaluate("document.querySelectorAll('article details').forEach(fold => fold.open = true)")
-        assert page.locator("mjx-merror").count() == 0, path.name
-        assert page.evaluate(CUT_OFF) == [], path.name
-        assert page.evaluate("document.documentElement.scrollWidth") <= 391, path.name
-    assert formulas > 20
+@pytest.mark.parametrize("name", PAGES)
+def test_with_no_network_a_page_can_be_read_in_both_themes_on_a_phone_and_a_laptop(book, page, name):
+    assert readable.faults(page, book / name) == []
+
+
+@pytest.mark.parametrize("name", ["index.html", "06_correctness.html", "docs/results.html"])
+def test_each_theme_also_reads_at_the_other_width(book, page, name):
+    assert readable.faults(page, book / name, readable.THE_OTHER_PAIRS) == []
+
+
+def test_faint_and_loose_labels_would_be_noticed(book, page):
+    spoilt = ".label {position: static !important; color: #222 !important}"
+    found = str(readable.faults(page, book / "06_correctness.html", [(readable.PHONE, "dark")], spoilt))
+    assert "color-contrast" in found and "labels lost" in found
+
+
+def test_the_reference_has_every_public_name_with_its_parameters(book):
+    reference = BeautifulSoup((book / "docs/reference.html").read_text("utf-8"), "html.parser").article
+    rows = re.findall(r"^\| `(exemplars[\w.]*)` \|(.*)", bundled("docs/api.md").read_text("utf-8"), re.M)
+    public = [f"{module}.{name}" for module, names in rows for name in re.findall(r"`(\w+)`", names)]
+    text = reference.text
+    assert len(public) > 100 and [name for name in public if name not in text] == []
+    entry = reference.find(id="exemplars.begin").parent.text
+    assert all(part in entry for part in ("Parameters", "prose_describes_defaults", "Returns", ">>>"))
+
+
+@pytest.mark.parametrize(("path", "following"), list(pairwise(notebooks.find([]))), ids=lambda path: path.stem)
+def test_next_in_a_notebooks_text_and_the_next_button_follow_the_numbers(book, path, following):
+    page = BeautifulSoup((book / f"{path.stem}.html").read_text("utf-8"), "html.parser")
+    assert page.select_one("a.right-next")["href"] == f"{following.stem}.html"
+    last_line = notebooks.read(path).cells[-1].source.strip().splitlines()[-1]
+    assert re.findall(r"\((\w+\.ipynb)\)", last_line)[:1] == [following.name]
 
 
 def test_a_reader_finds_the_previous_page_the_docs_the_credits_and_search(book, page):
@@ -81,7 +98,7 @@ def test_a_reader_finds_the_previous_page_the_docs_the_credits_and_search(book, 
     expect(page.locator(f"ul.search a[href*='{CHAPTERS[1]}']").first).to_be_visible()
 
 
-def test_the_sidebar_has_three_parts_and_every_page_once(book):
+def test_the_sidebar_has_its_parts_and_every_page_once(book):
     sidebar = BeautifulSoup((book / "index.html").read_text("utf-8"), "html.parser").select_one(".bd-docs-nav")
     parts = {
         caption.text: [link["href"] for link in caption.find_next_sibling("ul").select("a")]
@@ -89,7 +106,8 @@ def test_the_sidebar_has_three_parts_and_every_page_once(book):
     }
     numbers = {caption: " ".join(page.partition("_")[0] for page in pages) for caption, pages in parts.items()}
     assert numbers["The paper"] == "01 02 03 04 05 06 07 07b" and numbers["Anchors"] == "09 10 10b"
-    assert re.fullmatch("07c .* 11", numbers["Beyond the paper"]) and "Notebooks" not in parts
+    assert re.fullmatch("07c .* 08c", numbers["Beyond the paper"]) and "Notebooks" not in parts
+    assert numbers["Your own work"] == "11 12 13"
     listed = [page for pages in parts.values() for page in pages]
     assert len(listed) == len(set(listed)) and {*CHAPTERS, "docs/glossary.html", "CHANGELOG.html"} <= set(listed)
 
@@ -119,7 +137,7 @@ def test_on_a_phone_the_drawer_closes_a_figure_opens_and_a_verdict_is_beside_its
     figure = page.locator("article .zoom.small img").first
     assert figure.bounding_box()["width"] <= 390
     figure.click()
-    assert figure.evaluate("image => image.width === image.naturalWidth")
+    assert figure.evaluate("image => image.width >= (image.getAttribute('width') ?? image.naturalWidth)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 391
     page.goto((book / "07_conclusion.html").as_uri())
     row = page.locator("article .cell_output tr:visible", has_text="✗").first
@@ -147,9 +165,12 @@ def test_the_front_page_opens_with_a_picture_and_the_conclusion_with_its_verdict
 
 def test_every_page_is_there_and_every_link_and_figure_works(book):
     assert {path.stem for path in book.glob("docs/*.html")} == {path.stem for path in bundled("docs").glob("*.md")}
+    formulas = 0
     for path in [book / "index.html", *(book / name for name in CHAPTERS), *book.glob("d*/*.html")]:
         article = BeautifulSoup(path.read_text("utf-8"), "html.parser").article
         targets = [urlsplit(tag.get("href") or tag["src"]) for tag in article.select("a[href], img")]
         assert [t.path for t in targets if not t.scheme and not (path.parent / unquote(t.path)).exists()] == []
         assert all(image.get("alt") for image in article.select("img")), path.name
         assert article.select("img") or path.name not in CHAPTERS
+        formulas += len(article.select(".math"))
+    assert formulas > 20

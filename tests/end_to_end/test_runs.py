@@ -41,19 +41,6 @@ def notebook(path, code=SAVES, prose="# Mine"):
     return str(path)
 
 
-def test_only_our_own_unchanged_files_are_replaced(tmp_path, monkeypatch):
-    ours, theirs = files.write(tmp_path / "ours.csv", "1"), tmp_path / "theirs.csv"
-    assert files.write(ours, "2").read_text() == "2"
-    for path in (ours, theirs):
-        path.write_text("edited")
-        with pytest.raises(InputError, match="--overwrite"):
-            files.write(path, "3")
-        assert path.read_text() == "edited"
-    monkeypatch.setenv(files.OVERWRITE_VARIABLE, "1")
-    assert files.write(theirs, "3").read_text() == "3"
-    assert [path.read_text() for path in (tmp_path / "replaced").iterdir()] == ["edited"]
-
-
 def test_a_replaced_file_keeps_its_mode_and_an_unwritable_place_is_refused_early(tmp_path, capsys):
     (path := files.write("private.csv", "1")).chmod(0o600)
     assert files.write(path, "2").stat().st_mode & 0o777 == 0o600
@@ -61,18 +48,6 @@ def test_a_replaced_file_keeps_its_mode_and_an_unwritable_place_is_refused_early
         files.check(path / "below" / "a.csv")
     assert main(["run", notebook(tmp_path / "n.ipynb"), "--out", "private.csv/out"]) == 1
     assert "Running" not in capsys.readouterr().out
-
-
-def test_files_are_replaced_together_or_not_at_all(tmp_path):
-    files.replace(tmp_path, "one", {"a": b"1", "b": b"1", "c": b"1", "d": b"1"})
-    files.replace(tmp_path, "two", {"e": b"1"})
-    (tmp_path / "b").write_text("edited")
-    before = files.read_all(tmp_path)
-    with pytest.raises(InputError, match="has been changed"):
-        files.replace(tmp_path, "one", {"a": b"2", "b": b"2"})
-    assert files.read_all(tmp_path) == before
-    files.replace(tmp_path, "one", {"a": b"2"})
-    assert files.read_all(tmp_path) == {"a": b"2", "b": b"edited", "e": b"1"}
 
 
 def test_a_full_disk_leaves_the_earlier_table(tmp_path, monkeypatch):
@@ -137,7 +112,7 @@ def test_a_reused_folder_holds_each_notebooks_last_finished_run_and_its_pages(tm
         return BeautifulSoup((html / unquote(name)).read_text("utf-8"), "html.parser").article
 
     assert main(["run", first, second, "-p", "name", "my_$_data", "--html", "--out", "o"]) == 0
-    links, index = article("index.html").select("p a"), article("index.html").text
+    links, index = article("index.html").select("p strong a"), article("index.html").text
     assert [a.text for a in links] == ["One", "two #_$a$_[1]"] and "x is 1" in article(links[1]["href"]).text
     assert all(part in index for part in ("Why?", "name = my_$_data", "Use *1* for $1 or $2.", time.strftime("%Y-")))
     onward, table = (a["href"] for a in article("my first.html").select("p a"))
@@ -155,19 +130,91 @@ def test_a_reused_folder_holds_each_notebooks_last_finished_run_and_its_pages(tm
     assert "never.ipynb did not run to its end" in capsys.readouterr().err
 
 
-def test_a_forked_kernel_is_like_a_new_one(tmp_path):
+def test_a_page_leads_with_its_answer_and_its_folder_stands_alone(tmp_path):
+    prose = "# One\n\n**Question.** Why?\n\nSee [the metrics](03_metrics.ipynb#Recap)."
+    path = notebook(tmp_path / "n.ipynb", f"{SAVES}\nfrom exemplars.plots import say\nsay('Early.')", prose)
+    content = nbformat.read(path, 4)
+    answer = "say('Use `knn`. It is [a](b)\\n\\nnear.')\nsay('Look at these. They are in', link='a=b.csv')"
+    content.cells.append(new_code_cell(answer, metadata={"tags": ["answer"]}))
+    nbformat.write(content, path)
+    assert main(["run", path, "--html", "--out", "o"]) == 0
+    sent = (tmp_path / "o/html").rename(tmp_path / "sent")
+    for name in ("index.html", "n.html"):
+        article = BeautifulSoup((sent / name).read_text("utf-8"), "html.parser").article
+        first, second = article.select("p.finding")[:2]
+        assert first.text.split() == ["Use", "knn.", "It", "is", "[a](b)", "near."] and first.code.text == "knn"
+        assert (sent / unquote(second.a["href"])).read_text() == "1.0"
+    assert article.text.index("Use knn") < article.text.index("Question") < article.text.index("Early")
+    stored = article.find("a", string="the metrics")["href"].removesuffix("#recap")
+    assert "not part of your run" in (sent / stored).read_text("utf-8")
+
+
+def test_a_kernel_is_new_and_ends_as_under_papermill(tmp_path):
     (tmp_path / "beside.py").write_text("")
     code = (
-        "import beside, warnings, exemplars as ex, numpy as np, pandas as pd, matplotlib.pyplot as plt\n"
-        "ex.begin(globals())\nassert pd.options.display.max_columns == 20 and not hasattr(np, 'left')\n"
-        "np.left = True\nopen(f'{np.random.rand()}.drawn', 'w').close()\nwarnings.warn('Seen')\nplt.plot([1, 2]);"
+        "import atexit, os, sys, beside, warnings\nassert not {'numpy', 'torch'} & sys.modules.keys()\n"
+        "atexit.register(lambda: open(f'{os.getpid()}.ended', 'w').close())\n"
+        "import exemplars as ex, matplotlib.pyplot as plt\nex.begin(globals(), settings=False)\n"
+        "warnings.warn('Seen')\nplt.plot([1, 2]);"
     )
     paths = [notebook(tmp_path / f"{name}.ipynb", code, "# Mine\n\n**Answer.** One.") for name in "ab"]
     assert main(["run", *paths, "-p", "x", "2", "--out", "o"]) == 0
-    assert len(list(tmp_path.glob("*.drawn"))) == 2
+    assert len(list(tmp_path.glob("*.ended"))) == 2
     opening, *_, last = nbformat.read("o/notebooks/b.ipynb", 4).cells
     assert "image/png" in last.outputs[-1].data and any("Seen" in output.get("text", "") for output in last.outputs)
     assert opening.source.endswith("this run changes x.\n\n**Answer.** One.")
+
+
+def test_a_renamed_copy_gets_a_folder_of_its_own_and_an_edited_record_stops_nothing(tmp_path):
+    code = f"import exemplars as ex\nex.begin(globals(), settings=False, notebook='mine')\n{SAVES}\n"
+    code += "display({'text/html': f'<a href=\"{paths.figures_link()}/{name}.csv\">'}, raw=True)"
+    original, copy = (notebook(tmp_path / name, code) for name in ("mine.ipynb", "my copy.ipynb"))
+    assert main(["run", original, "--out", "o"]) == 0
+    assert main(["run", copy, "-p", "x", "2", "--out", "o"]) == 0
+    (tmp_path / "o/figures/mine.parameters.json").write_text("edited")
+    assert main(["run", original, "-p", "x", "4", "--out", "o"]) == 0
+    made = files.read_all(tmp_path / "o/figures")
+    assert (made["a=b.csv"], made["my copy/a=b.csv"], made["mine.parameters.json"]) == (b"0.25", b"0.5", b"edited")
+    assert json.loads(made["mine.parameters-2.json"])["x"] == 4
+    assert json.loads(made["my copy/mine.parameters.json"])["x"] == 2
+    outputs = str(nbformat.read("o/notebooks/my copy.ipynb", 4).cells[-1].outputs)
+    assert "saved in ../figures/my copy/" in outputs and "../figures/my%20copy/a=b.csv" in outputs
+
+
+def test_a_notebook_that_does_not_fit_on_the_disk_leaves_the_earlier_run_whole(tmp_path, monkeypatch, capsys):
+    def fills_up(descriptor):
+        if os.fstat(descriptor).st_size > 50_000:
+            raise OSError(28, "No space left on device")
+
+    path = notebook(tmp_path / "n.ipynb", f"{SAVES}\nprint('-' * 50_000)")
+    assert main(["run", path, "--out", "o"]) == 0
+    before = files.read_all(tmp_path / "o")
+    monkeypatch.setattr(os, "fsync", fills_up)
+    assert main(["run", path, "-p", "name", "other", "--out", "o"]) == 1
+    assert "No space left" in capsys.readouterr().err
+    assert files.read_all(tmp_path / "o") == before and not list(tmp_path.rglob("*.partial"))
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL, signal.SIGINT])
+def test_a_signal_in_the_middle_of_the_switch_leaves_one_runs_files(stop, tmp_path):
+    names = [f"t{number}.csv" for number in range(300)]
+    files.replace(tmp_path / "o", "one", dict.fromkeys(names, b"old"))
+    code = "import pathlib, time\nfrom exemplars.support import files\n"
+    code += f"files.replace(pathlib.Path('o'), 'one', dict.fromkeys({names}, b'new'))\ntime.sleep(600)"
+    run = subprocess.Popen([sys.executable, "-c", code], preexec_fn=own_group, stderr=subprocess.DEVNULL)
+    while (tmp_path / "o/t0.csv").read_text() == "old":
+        assert run.poll() is None
+    os.killpg(run.pid, stop)
+    run.wait()
+    deadline = time.monotonic() + 30
+    while list(tmp_path.rglob("*.partial")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert files.read_all(tmp_path / "o") == dict.fromkeys(names, b"new") and not list(tmp_path.rglob("*.partial"))
+
+
+def own_group():
+    os.setsid()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_a_dead_kernel_is_named_and_its_notebook_is_marked(tmp_path, capsys):
@@ -188,7 +235,7 @@ def test_a_plugin_and_its_own_option_reach_the_kernel(tmp_path):
     assert "('mine',) {'heat': 0.4}" in nbformat.read("o/notebooks/n.ipynb", 4).cells[-1].outputs[-1].text
 
 
-@pytest.mark.parametrize(("jobs", "stop"), [(1, signal.SIGINT), (2, signal.SIGINT), (1, signal.SIGKILL)])
+@pytest.mark.parametrize(("jobs", "stop"), [(1, signal.SIGINT), (2, signal.SIGTERM), (1, signal.SIGKILL)])
 def test_a_stopped_run_ends_its_kernels_and_leaves_the_earlier_results(jobs, stop, tmp_path, capsys):
     waits = f"{SAVES}\nimport os, time\nopen(f'{{os.getpid()}}.pid', 'w').close()\ntime.sleep(600)"
     paths = [notebook(tmp_path / f"{name}.ipynb", waits) for name in "abc"]
@@ -203,12 +250,12 @@ def test_a_stopped_run_ends_its_kernels_and_leaves_the_earlier_results(jobs, sto
     second = main(["run", paths[1], "--out", "o"])
     run.send_signal(stop)
     assert second == 1 and "Another run is writing to o" in capsys.readouterr().err
-    assert run.wait(60) == (130 if stop == signal.SIGINT else -stop)
+    assert run.wait(60) == (-stop if stop == signal.SIGKILL else 128 + stop)
     assert all_end(kernels)
     left = files.read_all(tmp_path / "o")
     assert {name: left.pop(name) for name in earlier} == earlier
     marked = {name: nbformat.reads(data.decode(), 4).metadata.papermill.exception for name, data in left.items()}
-    assert marked == dict.fromkeys(["failed/a.ipynb", "notebooks/c.ipynb"][: jobs * (stop == signal.SIGINT)], True)
+    assert marked == dict.fromkeys(["failed/a.ipynb", "notebooks/c.ipynb"][: jobs * (stop != signal.SIGKILL)], True)
 
 
 def test_workers_end_with_a_parent_that_is_killed(tmp_path):

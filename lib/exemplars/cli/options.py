@@ -1,17 +1,22 @@
 """What several commands share: their flags, and the folder that they write to."""
 
 import argparse
+import signal
+import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-
-from exemplars.errors import InputError, check_choice
+from exemplars.errors import check_choice
 from exemplars.experiments.parameters import setting_parameters
+from exemplars.support import run_folder
+
+if TYPE_CHECKING:
+    from exemplars.experiments.settings import Settings
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"  # what `add_subparsers` returns
 
@@ -31,13 +36,16 @@ def add_parameters(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def settings(arguments: argparse.Namespace, **defaults: Any) -> Any:
-    """The Settings that -p gives."""
+def settings(arguments: argparse.Namespace, **defaults: object) -> "Settings":
+    """The Settings that -p gives, over the command's own defaults."""
     from exemplars.experiments.settings import Settings
 
     known = setting_parameters()
-    given = {name: known[check_choice(name, known, "parameter")].typed(text) for name, text in arguments.p}
-    return Settings().but(**defaults | given)
+    given = {}
+    for name, text in arguments.p:
+        check_choice(name, known, "parameter")
+        given[name] = known[name].typed(text)
+    return Settings().but(**(defaults | given))
 
 
 def add_overwrite(parser: argparse.ArgumentParser) -> None:
@@ -58,11 +66,20 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 @contextmanager
 def output_folder(chosen: Path | None) -> Iterator[Path]:
     """Make the run's folder, and keep other runs out of it."""
-    out = (chosen or Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:6]}")).expanduser()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(out / ".exemplars-lock").acquire(blocking=False)
-    except Timeout as error:
-        raise InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.") from error
-    with held:
+    new_folder = Path("runs", f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid4().hex[:6]}")
+    out = (chosen or new_folder).expanduser()
+    with run_folder.locked(out), _tidying_up_on_sigterm():
         yield out
+
+
+@contextmanager
+def _tidying_up_on_sigterm() -> Iterator[None]:
+    """`kill`, `timeout` and Slurm send SIGTERM. As an exception, it lets kernels end and staged files be deleted."""
+    if threading.current_thread() is not threading.main_thread():  # no other thread may handle signals
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

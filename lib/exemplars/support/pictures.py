@@ -3,19 +3,19 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from exemplars.errors import InputError
 
 BROKEN = (OSError, SyntaxError, ValueError, EOFError, TypeError)  # what Pillow's decoders raise
 _WHITES = (1, 255, 1023, 4095, 16383, 65535)
+_NO_DATA = (-9999, -32768)
 
 
 @dataclass(frozen=True)
@@ -31,16 +31,35 @@ class Scaled:
 
 
 def picture(item: Path | Scaled | np.ndarray) -> Image.Image:
-    """An image item as an upright RGB picture, with any transparency laid over white."""
+    """Open one item of a data set of pictures.
+
+    Parameters
+    ----------
+    item : pathlib.Path or numpy.ndarray
+        One of the data set's ``items``: a file, or an array of 8-bit pixels.
+
+    Returns
+    -------
+    PIL.Image.Image
+        The picture. That of a file is upright and in RGB, with any transparency laid over white.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from exemplars.datasets import picture
+    >>> picture(np.zeros((32, 48, 3), dtype=np.uint8)).size
+    (48, 32)
+    """
     if isinstance(item, np.ndarray):
         return Image.fromarray(item)
     upright, values = _decoded(Path(item))
     if values is not None:
-        scale = (item.black, item.white) if isinstance(item, Scaled) else _scale([_span(values)])
-        grey = Image.fromarray(np.nan_to_num(np.interp(values, scale, (0, 255))).round().astype(np.uint8))
+        black_and_white = (item.black, item.white) if isinstance(item, Scaled) else _scale([_span(values)])
+        levels = np.nan_to_num(np.interp(values, black_and_white, (0, 255)))
+        eight_bit = Image.fromarray(levels.round().astype(np.uint8))
         if upright.mode == "RGBA":
-            grey.putalpha(upright.getchannel("A"))
-        upright = grey
+            eight_bit.putalpha(upright.getchannel("A"))
+        upright = eight_bit
     if upright.has_transparency_data:
         upright = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright.convert("RGBA"))
     return upright.convert("RGB")
@@ -57,18 +76,23 @@ def on_one_scale(paths: np.ndarray, note: Callable[[str], None]) -> np.ndarray:
 
     A file seldom says how much of its range it uses: a 12-bit camera saves 16-bit files. So the pictures decide.
     """
-    items, groups = paths.copy(), defaultdict(list)
+    groups: dict[str, dict[int, np.ndarray]] = defaultdict(dict)
     for row, path in enumerate(paths):
         with opened(path) as file:
-            if _is_deep(file):
-                groups[file.mode == "F"].append((row, _span(_decoded(path)[1])))
-    for group in groups.values():
-        rows, spans = zip(*group, strict=True)
-        black, white = _scale(spans)
-        if 0 < np.median(np.diff(spans)) < (white - black) / 128:
+            kind = "floats" if file.mode == "F" else "integers"
+            values = _decoded(path)[1] if _is_deep(file) else None
+        if values is not None:
+            groups[kind][row] = _span(values)
+
+    items = paths.copy()
+    for spans in groups.values():
+        rows = list(spans)
+        black, white = _scale(list(spans.values()))
+        widths = [brightest - darkest for darkest, brightest in spans.values()]
+        if 0 < np.median(widths) < (white - black) / 128:
             raise InputError(
                 f"Most of the pictures would be a flat grey on one scale from {black:,g} to {white:,g}. That of "
-                f"{paths[rows[np.diff(spans).argmax()]]} is the widest. Leave it out, or save them all with 8 bits."
+                f"{paths[rows[np.argmax(widths)]]} is the widest. Leave it out, or save them all with 8 bits."
             )
         note(f"Took {black:,g} as black and {white:,g} as white in {len(rows):,} picture(s) of more than 8 bits.")
         for row in rows:
@@ -78,45 +102,58 @@ def on_one_scale(paths: np.ndarray, note: Callable[[str], None]) -> np.ndarray:
 
 def _span(values: np.ndarray) -> np.ndarray:
     """A picture's darkest and brightest value, but for a few hot or dead pixels that lie far from the rest."""
-    finite = values[np.isfinite(values)] if np.isfinite(values).any() else np.zeros(1)
-    low, high = np.quantile(finite, 0.002, method="higher"), np.quantile(finite, 0.998, method="lower")
-    near = finite[abs(finite - (low + high) / 2) <= 2 * (high - low or abs(high) or np.inf)]
+    finite = values[np.isfinite(values)]
+    if not finite.size:
+        return np.zeros(2)
+    low = np.quantile(finite, 0.002, method="higher")
+    high = np.quantile(finite, 0.998, method="lower")
+    width = (high - low) or abs(high) or np.inf  # a flat picture has no width of its own
+    near = finite[abs(finite - (low + high) / 2) <= 2 * width]
     return np.array([near.min(), near.max()], dtype=float)
 
 
-def _scale(spans: Any) -> tuple[float, float]:
+def _scale(spans: Sequence[np.ndarray]) -> tuple[float, float]:
     """Black and white: a usual range, such as 0 to 1 or 12 bits, if the values fill enough of it, or else their own."""
-    low, high = np.min(spans), np.max(spans)
-    usual = [white for white in _WHITES if low >= 0 and white / 8 <= (high - low or high) and high <= white]
-    return (0, usual[0]) if usual else (low, high if high > low else low + 1)
+    low = float(np.min(spans))
+    high = float(np.max(spans))
+    filled = (high - low) or high
+    for white in _WHITES:
+        if low >= 0 and high <= white and filled >= white / 8:
+            return 0, white
+    return low, high if high > low else low + 1
 
 
-def _is_deep(file: Any) -> bool:
+def _is_deep(file: ImageFile.ImageFile) -> bool:
+    """Whether it has more than 8 bits. Pillow opens 16-bit colour as 8-bit, and only its raw layout tells."""
     return file.mode[0] in "IF" or bool(re.search(r"'RGB[AX]?;16[BLN]'", str(file.tile)))
 
 
-def _decoded(path: Path) -> tuple[Image.Image, Any]:
+def _decoded(path: Path) -> tuple[Image.Image, np.ndarray | None]:
     """The upright picture, and its values if they have more than 8 bits. A mark for "no data" becomes NaN."""
     with opened(path) as file:
-        deep, upright = _is_deep(file), ImageOps.exif_transpose(file)
-    if not deep:
+        is_deep = _is_deep(file)
+        upright = ImageOps.exif_transpose(file)
+    if not is_deep:
         return upright, None
     values = np.asarray(upright, dtype=np.float32)
     if values.ndim == 2:
-        return upright, np.where(np.isin(values, (-9999, -32768)) | (abs(values) > 1e38), np.nan, values)
+        no_data = np.isin(values, _NO_DATA) | (abs(values) > 1e38)
+        return upright, np.where(no_data, np.nan, values)
     with opened(path) as file:  # Pillow keeps the high byte of 16-bit colour. Told the other order, it keeps the low.
-        file.tile = [tile._replace(args=_other_order(tile.args)) for tile in file.tile]
-        return upright, (values * 256 + np.asarray(ImageOps.exif_transpose(file)))[..., :3]
+        file.tile = [tile._replace(args=_other_byte_order(tile.args)) for tile in file.tile]
+        low_bytes = np.asarray(ImageOps.exif_transpose(file))
+    return upright, (values * 256 + low_bytes)[..., :3]
 
 
-def _other_order(layout: Any) -> Any:
+def _other_byte_order(layout: tuple | str | None) -> tuple | str:
     if isinstance(layout, tuple):
-        return (_other_order(layout[0]), *layout[1:])
-    return layout[:-1] + ("L" if layout[-1] == "B" else "B")  # N, the machine's own order, is L
+        return (_other_byte_order(layout[0]), *layout[1:])
+    mode = str(layout)
+    return mode[:-1] + ("L" if mode.endswith("B") else "B")  # N, the machine's own order, is L
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Given a name, Pillow maps an uncompressed file into memory, and garbles one that is marked as turned."""
     # The readers set their own limit on pixels, a little above the size at which Pillow starts to warn.
     quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from exemplars.paths import LINK_VARIABLE
-
 T = TypeVar("T")
+TERMINAL_VARIABLE = "EXEMPLARS_TERMINAL"  # set by our runner, which shows a kernel's stderr in the terminal
 
 
 def progress(steps: Iterable[T], what: str, total: int | None = None) -> Iterable[T]:
     """Pass `steps` through, with a bar that appears after two seconds and clears itself."""
-    # In a notebook, a bar on stderr leaves an empty red band. Our runner shows stderr in the terminal, and removes it.
-    stream = sys.stdout if hasattr(sys.stdout, "pub_thread") and LINK_VARIABLE not in os.environ else None
-    return tqdm(steps, what, total, file=stream, position=0, delay=2, leave=False, mininterval=1)
+    in_kernel = hasattr(sys.stdout, "pub_thread")
+    read_in_notebook = in_kernel and TERMINAL_VARIABLE not in os.environ
+    stream = sys.stdout if read_in_notebook else sys.stderr  # in a notebook, stderr would leave an empty red band
+    return tqdm(steps, desc=what, total=total, file=stream, position=0, delay=2, leave=False, mininterval=1)

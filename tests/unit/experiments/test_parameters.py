@@ -1,8 +1,6 @@
 """`begin`, and how the command line finds and sets a notebook's parameters."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -78,6 +76,36 @@ def test_a_renamed_notebook_knows_its_defaults_and_names_a_misspelling(monkeypat
     assert "`sede`" in misspelt and "Did you mean 'seed'?" in misspelt and changed == f"{NOTE} seed."
 
 
+@pytest.mark.parametrize("added", ["subsets = 77", "l2 = 1 / 4", "rounds = 9", "hidden: int = 3"])
+def test_a_setting_that_is_added_to_the_cell_labels_the_run(added, tmp_path, monkeypatch, capsys):
+    further = dict.fromkeys(["rounds", "a", "b", "c", "d"], 1)  # more than the cell has
+    published = {"seed": 0, "sizes": [2, 5], "small": False} | further
+    monkeypatch.setenv(NOTEBOOK_VARIABLE, str(saved(tmp_path / "a.ipynb", CELL, **{PUBLISHED: published})))
+    name = added.split()[0].rstrip(":")
+    begin(cell=f"{CELL}\n{added}\nsubset = 5", **further)
+    misspelt, changed = notes(capsys)
+    assert "Did you mean 'subsets'?" in misspelt and changed == f"{NOTE} {name}."
+    assert paths.run.folder.startswith(f"runs/a-{name}=") and list(paths.run.given) == [name]
+
+
+def test_a_notebooks_own_model_is_not_the_setting():
+    assert ex.begin({"model": object()}).model == ex.Settings().model and paths.run.given == {}
+
+
+def test_prose_that_describes_no_run_gets_no_note_and_the_run_is_still_labelled(capsys):
+    begin("seed = 1", notebook="mine", prose_describes_defaults=False)
+    assert notes(capsys) == [] and paths.run.folder.startswith("runs/mine-seed=1-")
+
+
+def test_an_edited_record_of_the_parameters_stays_and_ours_goes_beside_it():
+    begin(notebook="mine")
+    record = paths.figures_dir() / "mine.parameters.json"
+    before = record.read_text()
+    record.write_text("edited")
+    begin(notebook="mine")
+    assert record.read_text() == "edited" and record.with_name("mine.parameters-2.json").read_text() == before
+
+
 def test_each_set_of_parameters_has_its_own_folder_and_its_tables_say_which():
     long = "../" + "x" * 80
     runs = ["seed = 0", "seed = 1", "seed = 1\nl2 = 0.5", f"data_path = '{long}a'", f"data_path = '{long}b'"]
@@ -102,13 +130,6 @@ def test_a_misspelt_or_unused_parameter_is_refused():
         begin("subset = 77")
     with pytest.raises(InputError, match="Unknown parameter 'subsets'"):
         begin("subsets = 77", settings=False)
-
-
-def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
-    path = saved(tmp_path / "a.ipynb", CELL, "import exemplars as ex\nex.begin(globals(), settings=False)")
-    command = [sys.executable, "-m", "papermill", path, tmp_path / "b.ipynb", "-p", "sead", "1"]
-    run = subprocess.run(command, capture_output=True, text=True)
-    assert run.returncode and "Did you mean 'seed'?" in run.stderr
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from filelock import FileLock
 
 from exemplars.cli import main
 from exemplars.errors import InputError
@@ -68,6 +69,19 @@ def test_two_runs_at_once_compute_an_entry_once(entry):
     np.testing.assert_array_equal(*results)
 
 
+def test_a_run_says_that_it_waits_for_an_entry_and_at_last_computes_it(entry, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(cache, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(cache, "_WAIT_SECONDS", 0.1)
+    entry(lambda: VALUES)
+    with FileLock(stored(tmp_path).with_suffix(".lock")):  # as a suspended run would hold it
+        np.testing.assert_array_equal(entry(lambda: -VALUES), VALUES)
+        assert capsys.readouterr().err == ""
+        stored(tmp_path).unlink()
+        np.testing.assert_array_equal(entry(lambda: -VALUES), -VALUES)
+    assert capsys.readouterr().err.startswith(cache.WAITING)
+    np.testing.assert_array_equal(entry(lambda: VALUES), -VALUES)
+
+
 def test_keys_tell_content_apart():
     changed = VALUES.copy()
     changed[2500] += 1e-9
@@ -122,7 +136,7 @@ def test_a_key_that_cannot_be_known_by_content_is_refused_and_none_stays_off_the
 
 def test_an_edit_counts_unless_it_is_to_the_display(tmp_path, monkeypatch):
     folders = {file.parent.name for file in code_hash.FILES}
-    assert {"exemplars", "metrics", "explainers", "models"} <= folders and "plots" not in folders
+    assert {"exemplars", "metrics", "explainers", "models"} <= folders and not {"plots", "site"} & folders
     monkeypatch.setattr(code_hash, "FILES", [file := tmp_path / "a.py"])
     hashes = []
     for second, text in enumerate(["x = 1", "x = 2", "x = 1"]):

@@ -13,6 +13,9 @@ addEventListener("DOMContentLoaded", () => {
     const toggle = () => (frame.ariaExpanded = frame.ariaExpanded !== "true");
     frame.addEventListener("click", toggle);
     frame.addEventListener("keydown", (event) => event.key === "Enter" && toggle());
-    new ResizeObserver(() => frame.classList.toggle("small", figure.naturalWidth > 1.3 * frame.clientWidth)).observe(figure);
+    new ResizeObserver(() => {
+      const ownWidth = figure.getAttribute("width") ?? figure.naturalWidth;
+      frame.classList.toggle("small", ownWidth > 1.3 * frame.clientWidth);
+    }).observe(figure);
   }
 });

@@ -1,35 +1,99 @@
-// Search over the sections in searchindex.js, in place of Sphinx's own. It needs no server.
+// Search over the PAGES of searchindex.js, in place of Sphinx's own. It needs no server.
+// `Stemmer` and `stopwords` come from Sphinx's language_data.js.
 
-// A word matches at the start of a word. One in capitals, such as IF, matches only itself.
-function pattern(word) {
-  const exact = /^[A-Z]{2,}$/.test(word);
-  const stem = exact ? word : word.replace(/(?<=\w{4})s$/, "");
-  const escaped = stem.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
-  return new RegExp(`(?<![\\p{L}\\d])${escaped}${exact ? "(?![\\p{L}\\d])" : ""}`, exact ? "gu" : "giu");
+// These mention nearly everything, so they come after the page that explains it.
+const ASIDE = /^(CHANGELOG|docs\/reference|figures\/README|stored\/.*)\.html$/;
+const WORD = /[\p{L}\d]+/gu;
+
+// A word's stem, in one spelling. Case is ignored, but for the explainer IF, which is not the word "if".
+const stems = new Map([["IF", "IF"]]);
+function stem(word) {
+  if (!stems.has(word)) {
+    stem.english ??= new Stemmer();
+    const american = word
+      .toLowerCase()
+      .replace(/(?<=\w{3})is(e[ds]?|ers?|ing|ations?)$/, "iz$1")
+      .replace(/(?<=\w{3})our/, "or")
+      .replace(/ence(s?)$/, "ense$1");
+    stems.set(word, stem.english.stemWord(american));
+  }
+  return stems.get(word);
 }
 
-// Every word counts, most of all in a short heading. A section that lacks a word comes after those with all.
-function score([, , title, heading, text], patterns) {
-  const count = (where, word) => (where.match(word) || []).length;
-  const headed = (where, word) => (count(where, word) ? 2 + 6 / where.split(" ").length : 0);
-  const scores = patterns.map((word) => headed(heading, word) + Math.log1p(count(text, word)));
-  const inTitle = patterns.reduce((sum, word) => sum + headed(title, word) / 4, 0);
-  const found = scores.filter(Boolean);
-  return found.length && 100 * found.length + found.reduce((sum, one) => sum + one, inTitle);
+function stemmed(text) {
+  return (text.match(WORD) ?? []).map(stem);
+}
+
+// What to look for: each word that means something, and each pair of neighbours. Punctuation is ignored.
+function terms(query) {
+  const words = query.match(WORD) ?? [];
+  if (words.length === 1 && words[0].toLowerCase() === "if") return [["IF"]];
+  const common = new Set(stopwords);
+  const meaningful = words.filter((word) => word === "IF" || !common.has(word.toLowerCase()));
+  const singles = (meaningful.length ? meaningful : words).map((word) => [stem(word)]);
+  const pairs = words.slice(1).map((word, before) => [stem(words[before]), stem(word)]);
+  return [...singles, ...pairs];
+}
+
+// How often a term stands among some stems. "dataset" and "data set" match each other, and a word's start counts half.
+function count(term, words) {
+  const joined = term.join("");
+  let found = 0;
+  words.forEach((word, at) => {
+    if (word === joined || word + words[at + 1] === joined) found += 1;
+    else if (term.length === 1 && joined.length > 3 && word.startsWith(joined)) found += 0.5;
+  });
+  return found;
+}
+
+// As in BM25, a term counts less each time that it is repeated, and less in a long text.
+function density(term, words, usualLength) {
+  const found = count(term, words);
+  return found / (found + 1.2 * (0.4 + (0.6 * words.length) / usualLength));
+}
+
+function sum(numbers) {
+  return numbers.reduce((total, number) => total + number, 0);
+}
+
+// The pages that match, the best first, each with its best section.
+function search(sought) {
+  const pages = PAGES.map((page) => {
+    const sections = page.sections.map((one) => ({ ...one, head: stemmed(one.heading), body: stemmed(one.text) }));
+    return { ...page, sections, head: stemmed(page.title), body: sections.flatMap((one) => [...one.head, ...one.body]) };
+  });
+  const weights = sought.map((term) => {
+    const holders = pages.filter((page) => count(term, page.body)).length;
+    return Math.log(1 + pages.length / (1 + holders)); // a rare term says more
+  });
+  const score = (words, usualLength) => sum(sought.map((term, i) => weights[i] * density(term, words, usualLength)));
+  const hits = pages.map((page) => {
+    const ofSections = page.sections.map((section) => 2 * score(section.head, 3) + score(section.body, 150));
+    const best = Math.max(0, ...ofSections);
+    const total = best + score(page.head, 3) + 2 * score(page.body, 2000);
+    return { page, section: page.sections[ofSections.indexOf(best)], total: ASIDE.test(page.page) ? total / 2 : total };
+  });
+  return hits.filter((hit) => hit.total > 0).sort((a, b) => b.total - a.total);
 }
 
 function element(tag, text = "", properties = {}) {
   return Object.assign(document.createElement(tag), { textContent: text }, properties);
 }
 
-function result([page, anchor, title, heading, text], patterns) {
+// The text around the first word that matches.
+function snippet(text, sought) {
   const plain = text.replace(/\s+/g, " ");
-  const start = Math.max(0, (patterns.map((word) => plain.search(word)).find((at) => at >= 0) ?? 0) - 60);
-  const snippet = (start ? "…" : "") + plain.slice(start, start + 220) + (plain.length > start + 220 ? "…" : "");
-  const href = `${page.split("/").map(encodeURIComponent).join("/")}#${anchor}`;
+  const first = [...plain.matchAll(WORD)].find(([word]) => sought.some((term) => count(term, [stem(word)])));
+  const start = plain.lastIndexOf(" ", (first?.index ?? 0) - 60) + 1;
+  const end = start + 220;
+  return (start ? "…" : "") + plain.slice(start, end) + (plain.length > end ? "…" : "");
+}
+
+function result({ page, section }, sought) {
+  const href = `${page.page.split("/").map(encodeURIComponent).join("/")}#${section.anchor}`;
+  const name = page.title === section.heading ? page.title : `${page.title} › ${section.heading}`;
   const item = element("li");
-  item.append(element("a", title === heading ? title : `${title} › ${heading}`, { href }));
-  item.append(element("p", snippet, { className: "context" }));
+  item.append(element("a", name, { href }), element("p", snippet(section.text, sought), { className: "context" }));
   return item;
 }
 
@@ -37,12 +101,10 @@ addEventListener("DOMContentLoaded", () => {
   const query = new URLSearchParams(location.search).get("q")?.trim();
   if (!query) return;
   document.querySelectorAll("input[name=q]").forEach((input) => (input.value = query));
-  const patterns = query.split(/\s+/).map(pattern);
-  const ranked = SECTIONS.map((section) => [score(section, patterns), section]).sort(([a], [b]) => b - a);
-  const bestOfPage = new Map();
-  for (const [found, section] of ranked) if (found && !bestOfPage.has(section[0])) bestOfPage.set(section[0], section);
+  const sought = terms(query);
+  const hits = search(sought);
   const list = element("ul", "", { className: "search" });
-  list.append(...[...bestOfPage.values()].map((section) => result(section, patterns)));
-  const summary = bestOfPage.size ? `Pages about “${query}”, the best first:` : `No page mentions “${query}”.`;
+  list.append(...hits.map((hit) => result(hit, sought)));
+  const summary = hits.length ? `Pages about “${query}”, the best first:` : `No page mentions “${query}”.`;
   document.getElementById("search-results").append(element("p", summary), list);
 });
