@@ -158,8 +158,8 @@ def _products_on_fixed_features(
 
 def _output_keys(trained: Trained) -> dict[str, str]:
     """Under what keys a checkpoint holds the output layer's "weight" and "bias"."""
-    path, layer = next((path, layer) for path, layer in trained.module.named_modules() if layer is trained.output)
-    return {name: f"{path}.{name}".lstrip(".") for name, _ in layer.named_parameters()}
+    path = next(path for path, layer in trained.module.named_modules() if layer is trained.output)
+    return {name: f"{path}.{name}".lstrip(".") for name, _ in trained.module.get_submodule(path).named_parameters()}
 
 
 def _share_their_features(trained: Trained) -> bool:

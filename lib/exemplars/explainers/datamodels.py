@@ -19,8 +19,8 @@ class Datamodels(Explainer):
 
         sum over S of (m_S(t) - b - sum of w[z] over z in S)^2 / (2 M)  +  alpha * sum of |w[z]|
 
-    See ``exemplars.models.train_on??`` for the retraining, and ``exemplars.explainers.datamodels.lasso_weights??``
-    for the regression.
+    See ``ex.models.train_on??`` for the retraining, and ``ex.explainers.datamodels.lasso_weights??`` for the
+    regression.
 
     Parameters
     ----------

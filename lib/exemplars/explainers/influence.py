@@ -23,7 +23,7 @@ class Influence(Explainer):
                  = e(t) * u(t)' H^-1 u(z) * e(z)
 
     The second line splits each gradient, g = e * u, into the row's error e = ``|p - y|`` and a direction u. The
-    middle term comes from `curvature`, which for a head calls Captum: see ``influence.curvature??``.
+    middle term comes from `curvature`, which for a head calls Captum: see ``explainer.curvature??``.
 
     Parameters
     ----------

@@ -18,7 +18,7 @@ class TracIn(Explainer):
 
         TracIn(t, z) = sum over checkpoints c of  learning_rate_c * g_c(t) . g_c(z)
 
-    The sum is made by `products`, which for a head hands the checkpoints to Captum: see ``tracin.products??``.
+    The sum is made by `products`, which for a head hands the checkpoints to Captum: see ``explainer.products??``.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ So the best choice ranks by  |effect| + closeness * cosine - price,  with a pric
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,10 +33,10 @@ class Choice(NamedTuple):
     effect: Tensor
     cosine: Tensor
 
-    def best(self, merit: Tensor, count: int) -> Self:
+    def best(self, merit: Tensor, count: int) -> "Choice":
         """The `count` of the highest merit."""
         slots = merit.topk(min(count, merit.shape[1]), sorted=False).indices
-        return self._make(values.gather(1, slots) for values in self)
+        return Choice(*(values.gather(1, slots) for values in self))
 
     @property
     def relevance(self) -> float:
