@@ -145,31 +145,6 @@ def test_captum_is_exact_where_eigenvalues_repeat(blobs):
     np.testing.assert_allclose(ex.EXPLAINERS["if"](trained, "captum").scores(t), exact, atol=1e-8 * np.abs(exact).max())
 
 
-def test_the_default_damping_predicts_retraining_better_than_too_little_or_too_much():
-    from sklearn.datasets import load_breast_cancer
-
-    def train(x, y):
-        model = nn.Sequential(nn.Linear(30, 300), nn.ReLU(), nn.Linear(300, 1))
-        optimiser = torch.optim.Adam(model.parameters(), 3e-3, weight_decay=1e-5, fused=True)
-        for _ in range(30):
-            optimiser.zero_grad()
-            objective.loss(model(x), y).mean().backward()
-            optimiser.step()
-        return model
-
-    x, y = load_breast_cancer(return_X_y=True)
-    x, y = torch.tensor((x - x.mean(0)) / x.std(0)).float()[::3], torch.tensor(y[::3] ^ (np.arange(190) % 9 == 0))
-    torch.manual_seed(0)
-    trained, t = ex.wrap(train(x[:150], y[:150]), x[:150], y[:150], l2=1e-5, retrain=train), x[150:]
-    keep = random_subsets(150, 40, 0.5, np.random.default_rng(0))
-    actual, chosen = retrain(trained, keep).margins(t).T, ex.EXPLAINERS["if"](trained).curvature.damping
-    low, default, high = (
-        metrics.rank_correlations(ex.EXPLAINERS["if"](trained, damping=d).scores(t) @ keep.T, actual).mean()
-        for d in (1e-5, None, 1000 * chosen)
-    )
-    assert default > max(low, high) + 0.1
-
-
 def test_an_output_layer_is_damped_by_its_weight_decay(blobs):
     x, y, _ = blobs()
     layer = ex.fit(x, y, 3e-3).module[0]

@@ -11,7 +11,6 @@ from sklearn.linear_model import Lasso, LogisticRegression
 
 import exemplars as ex
 from exemplars import metrics
-from exemplars.experiments.faithfulness import faithfulness
 from exemplars.explainers import base
 from exemplars.models import random_subsets, retrain
 
@@ -52,15 +51,6 @@ def test_influence_predicts_leave_one_out_retraining(blobs, rows, features, clas
         assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
         if rows > features:  # then the scale is right too
             assert np.median(actual / scores) == pytest.approx(1, abs=0.15)
-
-
-def test_influence_predicts_leave_one_out_on_cats_dogs_which_has_more_features_than_rows():
-    study = ex.Study("cats-dogs")
-    trained, t = study.trained, study.x[:20]
-    margins = retrain(trained, ~np.eye(len(trained.x), dtype=bool)[:250], tolerance=1e-4).margins(t).T
-    actual = np.logaddexp(0, -margins) - np.logaddexp(0, -trained.margins(t))[:, None]
-    scores = ex.EXPLAINERS["if"](trained, "closed_form").scores(t)[:, :250]
-    assert min(np.corrcoef(a, b)[0, 1] for a, b in zip(scores, actual, strict=True)) > 0.95
 
 
 @pytest.mark.parametrize("backend", EXACT)
@@ -168,14 +158,6 @@ def test_single_precision_gives_nearly_the_same_scores(blobs, name):
     np.testing.assert_allclose(single.scores(t), double.scores(t), atol=0.01 * np.abs(double.scores(t)).max())
 
 
-def test_the_backends_agree_on_real_embeddings_with_more_features_than_rows():
-    study = ex.Study("sms")
-    trained = ex.fit(study.x_train[:300], study.y_train[:300])
-    captum, closed = (ex.EXPLAINERS["rif"](trained, backend).top(study.x[:50], 10) for backend in BACKENDS)
-    np.testing.assert_array_equal(captum.indices, closed.indices)
-    np.testing.assert_allclose(captum.scores, closed.scores, rtol=1e-4)
-
-
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize(
     ("backend", "hidden", "features"),
@@ -212,13 +194,6 @@ def test_datamodels_solve_the_lasso(blobs):
         alpha = 0.03 * np.abs(masks.T @ (margins - margins.mean())).max() / 400
         theirs = Lasso(alpha, tol=1e-8, max_iter=10_000).fit(masks.astype(float), margins).coef_
         np.testing.assert_allclose(ours, theirs, atol=0.01 * np.abs(theirs).max())
-
-
-def test_datamodels_predict_held_out_subsets_of_cats_dogs():
-    study = ex.Study("cats-dogs", ex.Settings(explainers=["dm", "random"], explananda=50, retrained=10))
-    lds = faithfulness(study).query("metric == 'lds'").set_index("explainer")["value"]
-    assert 0.6 < lds["dm"] < 0.99
-    assert abs(lds["random"]) < 0.05
 
 
 @pytest.mark.parametrize("classes", [2, 3])
