@@ -108,7 +108,7 @@ def active_domain(indices: ArrayLike, n_train: int, per: str = "train") -> float
 
 
 def overlap(indices: ArrayLike) -> float:
-    """The mean Jaccard similarity, |A ∩ B| / |A ∪ B|, over all pairs of explanations A and B (§3.3).
+    """The mean Jaccard similarity, ``|A ∩ B| / |A ∪ B|``, over all pairs of explanations A and B (§3.3).
 
     Parameters
     ----------
