@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,10 +86,10 @@ def _difficulties(assignment: Assignment, results: list[Result]) -> list[Difficu
 
 def _with_code(text: str) -> Markup:
     """Escape a message, and set what it has in backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _write(path: Path, template: str, values: dict[str, object]) -> None:
+def _write(path: Path, template: str, values: Mapping[str, object]) -> None:
     loader = FileSystemLoader(Path(__file__).with_name("templates"))
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters.update(with_code=_with_code, number="{:g}".format)

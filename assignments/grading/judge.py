@@ -28,8 +28,7 @@ class Judge:
         """Fill in `verdicts` and `notes`."""
         for cell in cells:
             for statement in statements_of(self._code_in(cell)):
-                # What our own statements compute is there already, and copies of our checks prove nothing.
-                if statement.only_defines or statement not in self._assignment.supplied:
+                if statement not in self._assignment.redundant:
                     self._run(statement, cell)
         for question, verdict in self.verdicts.items():
             if verdict.outcome is not Outcome.STOPPED:

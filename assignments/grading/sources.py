@@ -44,7 +44,7 @@ class Assignment:
     questions: list[Question]
     written_questions: list[WrittenQuestion]
     solution: list[Cell]  # every code cell but the checks
-    supplied: frozenset[Statement]  # every statement outside the answers
+    redundant: frozenset[Statement]  # ours, which need not run again in a submission
 
     @property
     def points(self) -> float:
@@ -90,10 +90,6 @@ def _source_files(folder: Path) -> list[Path]:
 def _assignment(name: str, notebook: NotebookNode) -> Assignment:
     students_copy = _students_copy(notebook)
     cells = cells_of(notebook)
-    supplied: set[Statement] = set()
-    for cell in notebook.cells + students_copy.cells:
-        if cell.cell_type == "code" and not is_answer(cell):
-            supplied.update(statements_of(cell.source))
     written_questions = [
         WrittenQuestion(grade_id(cell), above.source, cell.source)
         for above, cell in zip(notebook.cells, notebook.cells[1:], strict=False)
@@ -107,8 +103,22 @@ def _assignment(name: str, notebook: NotebookNode) -> Assignment:
         questions=_questions(notebook, students_copy),
         written_questions=written_questions,
         solution=[cell for cell in cells if cell.is_code and cell.grade_id not in checks],
-        supplied=frozenset(supplied),
+        redundant=_redundant(notebook.cells + students_copy.cells),
     )
+
+
+def _redundant(cells: list[NotebookNode]) -> frozenset[Statement]:
+    """The checks, which the grader runs itself, and what our other cells compute, which it has done already.
+
+    Our imports and functions are not among them: running those again undoes what a scratch cell did to their names.
+    """
+    statements = []
+    for cell in cells:
+        if is_check(cell):
+            statements += statements_of(cell.source)
+        elif cell.cell_type == "code" and not is_answer(cell):
+            statements += [statement for statement in statements_of(cell.source) if not statement.only_defines]
+    return frozenset(statements)
 
 
 def _students_copy(source: NotebookNode) -> NotebookNode:

@@ -56,7 +56,7 @@ def _name(entry: Path) -> str:
 
 
 def _class_folder(folder: Path, assignments: list[Assignment], ignored: set[Path]) -> Path:
-    """Look inside a download's wrapping: a lone folder that holds several names, none of them an assignment's."""
+    """Look inside a download's wrapping: a lone folder that holds the work of several students."""
     inner = folder
     students = _by_student(inner, ignored)
     while len(students) == 1:
@@ -65,8 +65,14 @@ def _class_folder(folder: Path, assignments: list[Assignment], ignored: set[Path
             return folder
         inner = entries[0]
         students = _by_student(inner, ignored)
-    is_one_students = any(assignment.name in students for assignment in assignments)
-    return folder if is_one_students or not students else inner
+    # One student's folder holds notebooks under the assignments' names, and a class's under the students'.
+    with_notebooks = {name for name, entries in students.items() if _has_notebook(entries, ignored)}
+    not_assignments = with_notebooks - {assignment.name for assignment in assignments}
+    return inner if len(not_assignments) > len(with_notebooks) / 2 else folder
+
+
+def _has_notebook(entries: list[Path], ignored: set[Path]) -> bool:
+    return any(_is_notebook(path) for entry in entries for path in _files_in(entry, ignored))
 
 
 def _is_notebook(path: Path) -> bool:

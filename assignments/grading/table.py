@@ -17,9 +17,6 @@ def write_table(file: TextIO, results: list[Result], folder: Path, pages: dict[s
     table = csv.DictWriter(file, COLUMNS)
     table.writeheader()
     for result in results:
-        notes = result.notes[:_MOST_NOTES]
-        if len(result.notes) > _MOST_NOTES:
-            notes.append("The feedback page has more notes.")
         row = {
             "student": result.submission.student,
             "file": result.submission.path.relative_to(folder).as_posix(),
@@ -27,11 +24,23 @@ def write_table(file: TextIO, results: list[Result], folder: Path, pages: dict[s
             "marks": f"{result.marks:g}",
             "out_of": f"{result.assignment.points:g}" if result.assignment else "",
             "failed": " ".join(question.grade_id for question in result.failed),
-            "note": " ".join(" ".join(notes).split()),
+            "note": _note(result, results),
             "feedback": pages[result.submission.student],
         }
         table.writerow({column: _as_text(value) for column, value in row.items()})
     file.flush()
+
+
+def _note(result: Result, results: list[Result]) -> str:
+    """The first few notes, on one line."""
+    notes = result.notes[:_MOST_NOTES]
+    if len(result.notes) > _MOST_NOTES:
+        notes.append("The feedback page has more notes.")
+    students_own = [other for other in results if other.submission.student == result.submission.student]
+    marks = [other.marks for other in students_own if other.verdicts and other.assignment is result.assignment]
+    if len(marks) > 1:
+        notes.append(f"This student has {len(marks)} notebooks for this assignment, and the best gets {max(marks):g}.")
+    return " ".join(" ".join(notes).split())
 
 
 def _as_text(value: str) -> str:

@@ -1,10 +1,13 @@
 """A changed assignment is checked before it goes out."""
 
 import copy
+import re
+import textwrap
 
 import nbformat
 import pytest
-from course import cell, command, needs_extra, place, question, tiny, write
+from course import ASSIGNMENTS, cell, command, needs_extra, place, question, tiny, write
+from nbformat.v4 import new_code_cell, new_notebook
 
 pytestmark = needs_extra
 
@@ -99,3 +102,16 @@ def test_a_new_question_goes_out_a_stray_copy_does_not_and_work_is_not_replaced(
     (path,) = (tmp_path / "handout").glob("*.ipynb")
     stub = "def half(x):\n    # YOUR CODE HERE\n    raise NotImplementedError()"
     assert cell(nbformat.read(path, 4), "half_solution").source == stub
+
+
+def test_the_docs_example_of_a_new_question_builds(tmp_path):
+    page = (ASSIGNMENTS.parent / "docs/assignments.md").read_text("utf-8")
+    answer, check = map(textwrap.dedent, re.findall(r"```py\n(.*?) *```", page, re.S))
+    real = nbformat.read(ASSIGNMENTS / "3_planted_rule.ipynb", 4)
+    hints = next(one for one in real.cells if "def hints" in one.source)
+    imports = new_code_cell("import dis, inspect, numpy as np\nfrom contextlib import contextmanager")
+    notebook = new_notebook(cells=[imports, hints, cell(real, "hardest_solution"), cell(real, "hardest")])
+    cell(notebook, "hardest_solution").source = answer
+    cell(notebook, "hardest").source = check
+    build(tmp_path, notebook)
+    assert "def count_breakers" in (tmp_path / "handout/1_tiny.ipynb").read_text("utf-8")

@@ -178,6 +178,7 @@ def test_a_students_page_says_which_check_failed_and_gives_nothing_away(rows, fo
         "Question 1 · Double 1 of 1 Passed.",
         "Question 2 · Quadruple 0 of 2 Passed the public check, but failed a hidden check. Other numbers too.",
     ]
+    assert page(folder / rows["renamed"]["feedback"]).select_one("td code").text == "double"
     assert "Not answered" in table_rows(folder / rows["blank"]["feedback"])[1]
     assert "def double(x)" in table_rows(folder / rows["pasted with a typo"]["feedback"])[1]
     for row in rows.values():
@@ -221,6 +222,7 @@ def test_the_teacher_can_name_the_assignment(tmp_path):
         (["Grace/1_tiny.ipynb", "Grace/2_other.ipynb"], ["Grace", "Grace"]),
         (["Grace/mine.ipynb", "Grace/mine.pdf"], ["Grace"]),
         (["all.zip", "all/week 1/Ada/a.IPYNB", "all/week 1/Bo.ipynb.txt", "__MACOSX/all/x"], ["Ada", "Bo"]),
+        (["all/1_tiny.ipynb", "all/Ada/a.ipynb", "all/Bo.ipynb"], ["1_tiny", "Ada", "Bo"]),
         (["Ada.ipynb", "Ada.pdf", "Bo.Smith.ipynb", "sms.tsv"], ["Ada", "Bo.Smith"]),
     ],
 )
@@ -232,6 +234,15 @@ def test_a_folder_around_the_class_is_told_from_one_students(tmp_path, files, st
     write(tmp_path / "class", {name: tiny() if ".ipynb" in name.lower() else "" for name in files})
     found = find_submissions(tmp_path / "class", assignments, set())
     assert [(one.student, one.problem) for one in found] == [(student, "") for student in students]
+
+
+def test_two_copies_are_pointed_out_and_count_once(tmp_path):
+    grade(tmp_path, {"Ada/1_tiny.ipynb": tiny(), "Ada/1_tiny-Copy1.ipynb": answering(double=BLANK)})
+    assert [(row["marks"], "the best gets 7" in row["note"]) for row in rows_of(tmp_path / "grades.csv")] == [
+        ("6", True),
+        ("7", True),
+    ]
+    assert table_rows(tmp_path / "grades_feedback/index.html")[1] == "Question 1 · Double 1 of 1"
 
 
 def test_a_timeout_counts_only_if_it_comes_again(tmp_path):
@@ -250,6 +261,13 @@ def test_waiting_for_a_busy_processor_is_not_counted(status, seconds):
     busy.cpu_times.side_effect = [mock.Mock(user=5, system=0), mock.Mock(user=6, system=0)]
     with mock.patch.object(process, "time", mock.Mock(**{"monotonic.side_effect": [0, 100]})):
         assert process.FairClock(busy).tick() == seconds
+
+
+def test_an_answer_that_fills_the_memory_costs_its_own_question(tmp_path):
+    fills = "import time\ndef double(x):\n    kept = b'x' * 600_000_000\n    time.sleep(600)"
+    with mock.patch("grading.process.MOST_GIGABYTES", 0.5):
+        row = grade(tmp_path, {"Ada.ipynb": answering(double=fills)})["Ada"]
+    assert row["marks"] == "6" and "GB of memory" in row["note"]
 
 
 def test_a_package_that_a_student_installs_is_gone_afterwards(tmp_path):
