@@ -2,35 +2,54 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+
+from torch import nn
 
 from exemplars.errors import InputError
 
+_USUAL_LENGTH = 512  # in tokens, for a model that names no limit
 
-def refuse_other_tasks(model: Any) -> None:
+
+def refuse_other_tasks(model: nn.Module) -> None:
     """Only a classifier with one label for each row is trained on our loss."""
-    task = getattr(getattr(model, "config", None), "problem_type", None)
-    if hasattr(model, "can_generate") and model.can_generate():
+    can_generate = getattr(model, "can_generate", None)
+    if can_generate is not None and can_generate():
         raise InputError("Language models are not supported. Pass a classifier (AutoModelForSequenceClassification).")
+    task = getattr(_config(model), "problem_type", None)
     if task in ("regression", "multi_label_classification"):
         raise InputError(f"The model's config says {task}, which is not supported: the loss must be cross-entropy.")
 
 
-def own_classes(model: Any) -> list[str] | None:
+def class_names(model: nn.Module) -> list[str] | None:
     """The label of each output, if the config has more than its placeholders."""
-    named = getattr(getattr(model, "config", None), "id2label", None) or {}
-    return [named[output] for output in sorted(named)] if len(named) > 1 and named.get(0) != "LABEL_0" else None
+    id2label = getattr(_config(model), "id2label", None) or {}
+    if len(id2label) < 2 or id2label.get(0) == "LABEL_0":
+        return None
+    return [id2label[output] for output in sorted(id2label)]
 
 
-def encoder_for(encode: Any, model: Any) -> Callable | None:
+def encoder_for(encode: Callable | None, model: nn.Module) -> Callable | None:
     """A transformers tokenizer or image processor, told to make one padded batch of tensors that fits the model."""
-    if hasattr(encode, "pad_token"):
-        positions = getattr(getattr(model, "config", None), "max_position_embeddings", 0)
-        for name, layer in model.named_modules():
-            if name.endswith("position_embeddings") and getattr(layer, "padding_idx", None) is not None:
-                positions -= layer.padding_idx + 1  # RoBERTa and its like count positions from there
-        limit = min(encode.model_max_length, positions if positions > 0 else 512)
-        return partial(encode, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-    if encode is not None and not callable(encode):
+    if encode is None:
+        return None
+    if not callable(encode):
         raise InputError("encode must be a tokenizer, or a function from a list of rows to the model's input.")
-    return partial(encode, return_tensors="pt") if hasattr(encode, "model_input_names") else encode
+    if hasattr(encode, "pad_token") and hasattr(encode, "model_max_length"):
+        max_length = min(encode.model_max_length, _most_tokens(model))
+        return partial(encode, padding=True, truncation=True, max_length=max_length, return_tensors="pt")
+    if hasattr(encode, "model_input_names"):
+        return partial(encode, return_tensors="pt")
+    return encode
+
+
+def _config(model: nn.Module) -> object:
+    return getattr(model, "config", None)
+
+
+def _most_tokens(model: nn.Module) -> int:
+    positions = getattr(_config(model), "max_position_embeddings", 0)
+    for name, layer in model.named_modules():
+        padding_position = getattr(layer, "padding_idx", None)
+        if name.endswith("position_embeddings") and padding_position is not None:
+            positions -= padding_position + 1  # RoBERTa and its like count positions from there
+    return positions if positions > 0 else _USUAL_LENGTH

@@ -5,116 +5,109 @@ autograd give for each row alone. A short cut that fails is not taken, and a mod
 with gradients of its own is held to the same, by `agrees_with_autograd`.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from exemplars.adapters.rows import forward
-from exemplars.adapters.wrapped import Wrapped
-from exemplars.backends import agrees_with_autograd
+from exemplars.adapters.network import Network, last_linear_call
+from exemplars.adapters.rows import call, forward
 from exemplars.errors import InputError, check_choice
 from exemplars.models import Inputs, objective
-from exemplars.models.modes import copied
+from exemplars.models.autograd import agrees_with_autograd
+from exemplars.models.modes import copied, differentiating
+
+_RANDOM_WEIGHTS = 20  # how many are tried before outputs count as probabilities
 
 
-def private_copy(model: nn.Module, dtype: torch.dtype) -> nn.Module:
-    """Uncompiled, in evaluation mode, and with plain dense weights and gradients, which is what Captum assumes."""
-    if any(isinstance(layer, torch.jit.ScriptModule) for layer in model.modules()):
-        raise InputError(
-            "TorchScript hides a model's layers. Load its state_dict into the nn.Module that it came from."
-        )
-    try:
-        copy = copied(getattr(model, "_orig_mod", model)).to(dtype).eval()
-    except (RuntimeError, TypeError) as error:
-        raise InputError(f"The explainers work on a copy of the model, but copy.deepcopy failed: {error}") from error
-    for parameter in copy.parameters():
-        parameter.data, parameter.grad = parameter.data.clone(memory_format=torch.contiguous_format), None
-    for layer in copy.modules():
-        for name, child in layer.named_children():
-            layer.add_module(name, getattr(child, "_orig_mod", child))  # where torch.compile keeps the module
-        if isinstance(layer, nn.Embedding | nn.EmbeddingBag):
-            layer.sparse = False
-    return copy
+class CannotRun(InputError):
+    """The model raised an error for rows in this form, or in this precision."""
 
 
 def checked_logits(module: nn.Module, x: Inputs, few: Sequence[int], advice: str) -> Tensor:
-    """The logits of all rows, if those of a `few` are the same when each is passed alone."""
+    """The logits of all rows, if those of a `few` are the same when each is passed alone with gradients on."""
     try:
+        with differentiating():
+            alone = torch.cat([call(module, x[row : row + 1]).detach() for row in few])
         logits = forward(module, x)
-        same = _same_alone(logits, lambda rows: forward(module, rows), x, few)
     except InputError:
         raise
-    except (RuntimeError, AttributeError, TypeError, ValueError, IndexError) as error:
-        hint = " If it casts to single precision inside, pass dtype=torch.float32." * ("Double" in str(error))
-        said = f"The model must give a row's logits with or without other rows, but it raised: {error}.{hint} {advice}"
-        raise InputError(said) from error
-    if not same:
+    except (RuntimeError, AttributeError, TypeError, ValueError, LookupError, AssertionError) as error:
+        raise CannotRun(
+            f"The model must give a row's logits with or without other rows, but it raised: {error}. {advice}"
+        ) from error
+    if not _close(logits[list(few)], alone):
         raise InputError(
-            "The model's output for a row is random, or depends on the other rows of its batch, and so would an "
-            "explanation. Pass training=self.training to dropout, give batch normalisation track_running_stats=True, "
-            "and pad on the right with a mask, or pad every row to one length."
+            "The model's output for a row is random, or depends on the other rows of its batch or on whether gradients "
+            "are on, and so would an explanation. Pass training=self.training to dropout, give batch normalisation "
+            "track_running_stats=True, and pad on the right with a mask, or pad every row to one length."
         )
     return logits
 
 
-def probe(trained: Wrapped, layers: Any) -> None:
+def probe(trained: Network, layers: str | Sequence[str] | None) -> None:
     """Settle how features are read, whether the model ends in a plain output layer, and which parameters count."""
-    module, few = trained.module, trained.few_rows()
-    trained.rows_at_once = 1
-    with suppress(RuntimeError):  # the last layer need not take its rows in order, or all of them
-        batched = replace(trained, rows_at_once=None).features(trained.x)
-        if _same_alone(batched, trained.features, trained.x, few):
-            trained.rows_at_once, trained.memo["_received"] = None, batched
-    last = _last_linear(module, trained.x[few])
-    chosen = _chosen(module, layers, last)
+    _settle_features(trained)
+    few = trained.x[trained.few_rows()]
+    last = _last_linear_name(trained.module, few)
+    chosen = _chosen_parameters(trained.module, layers, last)
     if last is not None and _is_output_layer(replace(trained, output_name=last)):
         trained.output_name = last
     else:
-        _refuse_probabilities(module, trained.x[few])
-    for parameter in module.parameters():
+        _refuse_probabilities(trained.module, few)
+    for parameter in trained.module.parameters():
         parameter.requires_grad_(parameter in chosen)
 
 
-def _same_alone(together: Tensor, compute: Callable[[Inputs], Tensor], x: Inputs, few: Any) -> bool:
-    return _close(together[few], torch.cat([compute(x[row : row + 1]) for row in few]))
-
-
 def _close(a: Tensor, b: Tensor) -> bool:
+    if a.shape != b.shape:
+        return False
     tolerance = 1e-5 if b.dtype == torch.float64 else 1e-3
-    return a.shape == b.shape and not (a - b).abs().max() > tolerance * (1 + b.abs().max())
+    too_far = (a - b).abs().max() > tolerance * (1 + b.abs().max())  # false for NaN, which has an error of its own
+    return not too_far
 
 
-def _last_linear(module: nn.Module, x: Inputs) -> str | None:
-    names: list[Any] = [None]
-    with ExitStack() as hooks:
-        for name, layer in module.named_modules():
-            if isinstance(layer, nn.Linear):
-                hooks.enter_context(layer.register_forward_hook(lambda *_, name=name: names.append(name)))
+def _settle_features(trained: Network) -> None:
+    """Read features a batch at a time, unless the last layer does not take its rows in order, or all of them."""
+    few = trained.few_rows()
+    try:
+        together = trained.features(trained.x)
+        alone = torch.cat([trained.features(trained.x[row : row + 1]) for row in few])
+        trained.features_by_row = not _close(together[few], alone)
+    except RuntimeError:  # from shapes that do not fit
+        trained.features_by_row = True
+    if trained.features_by_row:
+        trained.memo.pop("features", None)
+
+
+def _last_linear_name(module: nn.Module, x: Inputs) -> str | None:
+    with last_linear_call(module) as calls:
         forward(module, x)
-    return names[-1]
+    names = {layer: name for name, layer in module.named_modules()}
+    return names[calls[0].layer] if calls else None
 
 
-def _chosen(module: nn.Module, layers: Any, last: str | None) -> set[nn.Parameter]:
-    holders = {name: layer for name, layer in module.named_modules() if list(layer.parameters())}
-    named = {"all": module} | ({} if last is None else {"last": holders[last]}) | holders
+def _chosen_parameters(module: nn.Module, layers: str | Sequence[str] | None, last: str | None) -> set[nn.Parameter]:
     if layers is None:
-        chosen = {p for p in module.parameters() if p.requires_grad}
+        chosen = {parameter for parameter in module.parameters() if parameter.requires_grad}
     else:
-        names = [layers] if isinstance(layers, str) else layers
-        chosen = {p for name in names for p in named[check_choice(name, named, "layer with parameters")].parameters()}
+        choices = {"all": module}
+        if last is not None:
+            choices["last"] = module.get_submodule(last)
+        choices |= {name: layer for name, layer in module.named_modules() if list(layer.parameters())}
+        chosen = set()
+        for name in [layers] if isinstance(layers, str) else layers:
+            chosen.update(choices[check_choice(name, choices, "layer with parameters")].parameters())
     if not chosen:
         raise InputError("Every parameter is frozen. Pass layers='last', 'all', or the names of the layers to explain.")
     return chosen
 
 
-def _is_output_layer(trial: Wrapped) -> bool:
+def _is_output_layer(trial: Network) -> bool:
     """Whether the layer alone, on its features, has the model's logits and the model's gradients."""
-    layer, few = trial.output, trial.x[trial.few_rows()]
+    layer = trial.output
     if type(layer) is not nn.Linear or not isinstance(layer.weight, nn.Parameter):
         return False
     trial.module.requires_grad_(False)
@@ -125,22 +118,27 @@ def _is_output_layer(trial: Wrapped) -> bool:
         directions = objective.direction(trial.logits(trial.x[rows]), trial.y[rows])
         return (features @ features.T) * (directions @ directions.T)
 
-    return agrees_with_autograd(trial, products) and _close(
-        *map(objective.contrasts, (layer(trial.features(few)), trial.logits(few)))
-    )
+    if not agrees_with_autograd(trial, products):
+        return False
+    few = trial.x[trial.few_rows()]
+    layer_logits = layer(trial.features(few))
+    return _close(objective.contrasts(layer_logits), objective.contrasts(trial.logits(few)))
 
 
 def _refuse_probabilities(module: nn.Module, x: Inputs) -> None:
     """Logits can fall between 0 and 1 by chance. Only probabilities stay there whatever the weights are."""
-    shaken, possible = copied(module), {"probabilities", "a log-probability"}
-    for _ in range(20):
-        values = forward(shaken, x)
-        if ((values < -1e-6) | (values > 1 + 1e-6)).any():
-            possible.discard("probabilities")
-        if values.shape[1] > 1 or (values > 0).any():
-            possible.discard("a log-probability")
-        if not possible:
+    shaken = copied(module)
+    like_probabilities = True
+    like_their_log = True
+    for _ in range(_RANDOM_WEIGHTS):
+        outputs = forward(shaken, x)
+        if (outputs < -1e-6).any() or (outputs > 1 + 1e-6).any():
+            like_probabilities = False
+        if outputs.shape[1] > 1 or (outputs > 0).any():  # the logs of every class's probability are logits
+            like_their_log = False
+        if not (like_probabilities or like_their_log):
             return
         for parameter in shaken.parameters():
             parameter.data.normal_()
-    raise InputError(f"The model returns {max(possible)}. Pass it without its final softmax or sigmoid.")
+    returned = "probabilities" if like_probabilities else "a log-probability"
+    raise InputError(f"The model returns {returned}. Pass it without its final softmax or sigmoid.")

@@ -2,7 +2,8 @@
 
 import random
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from typing import TypeAlias
 
 import numpy as np
 from torch import Tensor, nn
@@ -12,24 +13,34 @@ from exemplars.models.modes import differentiating, seeded
 from exemplars.models.trained import Refit
 from exemplars.support.arrays import fingerprint
 
+# (rows, labels, weights, repeat): the positions of the rows to keep, their labels and weights, and how often those rows
+# were asked for before.
+Train: TypeAlias = Callable[[np.ndarray, Tensor, Tensor, int], nn.Module]
+
 
 @contextmanager
 def all_seeded(seed: int = 0) -> Iterator[None]:
     """Seed the generators of torch, NumPy and Python, and put them back afterwards."""
-    with seeded(seed), ExitStack() as undo:
-        undo.callback(np.random.set_state, np.random.get_state())
-        undo.callback(random.setstate, random.getstate())
+    with seeded(seed):
+        numpy_state = np.random.get_state()
+        python_state = random.getstate()
         np.random.seed(seed % 2**32)
         random.seed(seed)
-        yield
+        try:
+            yield
+        finally:
+            np.random.set_state(numpy_state)
+            random.setstate(python_state)
 
 
-def refit_by(train: Callable[..., nn.Module], old: Tensor, weights: Tensor) -> Refit:
-    """`train(rows, labels, weights, repeat)` gets the positions of the rows to keep, and their labels and weights."""
+def refit_by(train: Train, old_labels: Tensor, old_weights: Tensor) -> Refit:
+    """Retraining by a function that trains one model. Its seed depends on the rows that are kept, and on the repeat."""
 
-    def one(y: Tensor, masks: np.ndarray, repeat: int) -> list[nn.Module]:
-        rows = np.flatnonzero(masks)
-        with all_seeded(fingerprint(masks.tobytes()) + repeat), differentiating():
-            return [train(rows, y[rows], following_labels(weights, old, y)[rows], repeat)]
+    def train_one(labels: Tensor, masks: np.ndarray, repeat: int) -> list[nn.Module]:
+        (mask,) = masks
+        rows = np.flatnonzero(mask)
+        weights = following_labels(old_weights, old_labels, labels)
+        with all_seeded(fingerprint(mask.tobytes()) + repeat), differentiating():
+            return [train(rows, labels[rows], weights[rows], repeat)]
 
-    return Refit(one)
+    return Refit(train_one)

@@ -1,83 +1,164 @@
 """The second check: was the model trained as we assume?
 
-At a minimum the objective's gradient on the training rows is zero. It is linear in the weight decay and the class
-weights, so for an output layer least squares finds both, and a Newton step shows whether they are right.
-For other layers it shows the weight decay alone.
+At a minimum the objective's gradient on the training rows is zero. It is linear in the weight decay, the class weights
+and the label smoothing, so for an output layer least squares finds them, and a Newton step shows whether they are
+right. For other layers it shows the weight decay alone.
 """
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Self
 
+import numpy as np
 import torch
-from scipy.optimize import linear_sum_assignment
-from torch import Tensor
+from scipy.optimize import linear_sum_assignment, minimize_scalar
 
 from exemplars.errors import InputError
 from exemplars.models import Trained, objective
-from exemplars.models.optimum import CLOSE, Optimum
+from exemplars.models.optimum import CLOSE, LayerObjective
 from exemplars.support.arrays import as_array, blocks
 
+CLEARLY = 3  # an objective with one more unknown is preferred only if its Newton step is so many times smaller
 _MOST_CELLS = 50_000_000  # of the classes' gradients
+_MOST_SMOOTHING = 0.5  # that is looked for
 
 
-class Objective(NamedTuple):
-    """The rows' weights, the weight decay, and the size of the Newton step that is left under them."""
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """What training may have minimised, and the size of the Newton step that is left under it."""
 
-    weights: Tensor
+    labels: np.ndarray  # positions among the classes
+    row_weights: np.ndarray
+    class_weights: np.ndarray
     l2: float
-    step: float
+    smoothing: float = 0
+    step: float = np.inf
 
-    def scaled_to(self, l2: float) -> "Objective":
+    @property
+    def targets(self) -> np.ndarray:
+        """(rows, classes): what multiplies the log of each probability in the loss."""
+        count = len(self.class_weights)
+        one_hot = self.labels[:, None] == np.arange(count)
+        smoothed = (1 - self.smoothing) * one_hot + self.smoothing / count
+        return self.row_weights[:, None] * smoothed * self.class_weights
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much each row counts in all."""
+        return self.targets.sum(1)
+
+    def on(self, layer: LayerObjective) -> LayerObjective:
+        """This objective, for the features and the parameters of a layer."""
+        return replace(layer, targets=self.targets, l2=self.l2)
+
+    def measured(self, layer: LayerObjective) -> Self:
+        """With the Newton step that is left for a layer."""
+        return replace(self, step=self.on(layer).step_size())
+
+    def scaled_to(self, l2: float) -> Self:
         """The multiple with this weight decay. It has the same minimum, and gives the same influence."""
-        return self._replace(weights=self.weights * l2 / self.l2, l2=l2) if l2 and self.l2 else self
+        if not (l2 and self.l2):
+            return self
+        return replace(self, row_weights=self.row_weights * l2 / self.l2, l2=l2)
 
 
-def likeliest_objective(trained: Trained, weights_known: bool, l2_known: bool) -> Objective:
-    """Of these, the first that fits the output layer: as given, with any weight decay, with any class weights too."""
-    optimum, weights = Optimum(trained), trained.weights.double()
-    found = Objective(weights, trained.l2, optimum.step(weights, trained.l2) if l2_known else torch.inf)
-    if found.step > CLOSE:
-        found = _least_squares(optimum, weights, torch.zeros_like(trained.y))
-    if found.step > CLOSE and not weights_known and len(trained.classes) * optimum.theta.numel() < _MOST_CELLS:
-        by_class = _least_squares(optimum, weights, trained.y.unique(return_inverse=True)[1])
-        return by_class if by_class.step < min(found.step, 1) / 3 else found
-    return found
+def negligible_step(count: int) -> float:
+    """A Newton step under which an objective is beyond doubt. What a wrong one leaves shrinks with more rows."""
+    return min(CLOSE, 0.5 / count**0.5)
 
 
-def _least_squares(optimum: Optimum, weights: Tensor, groups: Tensor) -> Objective:
-    """The weight decay, and a factor on the weights of each group of rows but the first, with the least gradient."""
-    first, *others = (optimum.gradient(weights * (groups == group)).flatten() for group in groups.unique())
-    columns = torch.stack([len(weights) * optimum.theta.flatten(), *others], 1)
-    solution = torch.linalg.lstsq(columns.cpu(), -first.cpu(), driver="gelsd").solution.to(weights)
-    fitted = weights * torch.cat([weights.new_ones(1), solution[1:]])[groups]
-    if (solution[1:] <= 0).any():
-        return Objective(weights, 0, torch.inf)
-    scale = float(weights.sum() / fitted.sum())
-    fitted, l2 = fitted * scale, max(float(solution[0]) * scale, 0)
-    return Objective(fitted, l2, optimum.step(fitted, l2))
+def likeliest_objective(layer: LayerObjective, given: Objective, weights_known: bool, l2_known: bool) -> Objective:
+    """Of these, the first that fits the layer: as given, with any weight decay, and with any class weights too."""
+    if l2_known:
+        as_given = given.measured(layer)
+        if as_given.step <= CLOSE:
+            return as_given
+    return _simplest_fit(layer, given, weights_known, any_smoothing=False)
 
 
-def weight_decay(trained: Trained) -> float:
-    """The weight decay under which the chosen layers are at a minimum, or zero if there is none."""
+def likeliest_smoothing(layer: LayerObjective, given: Objective, weights_known: bool) -> Objective:
+    """The same, with any label smoothing too."""
+    return _simplest_fit(layer, given, weights_known, any_smoothing=True)
+
+
+def _simplest_fit(layer: LayerObjective, given: Objective, weights_known: bool, any_smoothing: bool) -> Objective:
+    count = len(given.class_weights)
+    one_group = np.zeros(count, dtype=int)
+    found = _least_squares(layer, given, one_group, any_smoothing)
+    if found.step <= CLOSE or weights_known or count * layer.theta.size >= _MOST_CELLS:
+        return found
+    present = np.unique(given.labels)
+    group_of_class = one_group.copy()
+    group_of_class[present] = np.arange(len(present))
+    by_class = _least_squares(layer, given, group_of_class, any_smoothing)
+    return by_class if CLEARLY * by_class.step < min(found.step, 1) else found
+
+
+def _least_squares(layer: LayerObjective, given: Objective, groups: np.ndarray, any_smoothing: bool) -> Objective:
+    """The weight decay, and a factor on the weights of each group of classes, that leave the least gradient."""
+    decay_gradient = len(given.labels) * layer.theta.ravel()  # for each unit of l2
+
+    def solve(gradients: np.ndarray) -> tuple[np.ndarray, float]:
+        """l2 and the factors but the first, which is 1, and the size of the gradient that they leave."""
+        columns = np.column_stack([decay_gradient, *gradients[1:]])
+        unknowns = np.linalg.lstsq(columns, -gradients[0], rcond=None)[0]
+        unknowns[0] = max(unknowns[0], 0)
+        return unknowns, float(np.linalg.norm(columns @ unknowns + gradients[0]))
+
+    if any_smoothing:
+        plain = _gradients_by_group(layer, replace(given, smoothing=0), groups)
+        change = _gradients_by_group(layer, replace(given, smoothing=1), groups) - plain
+        best = minimize_scalar(lambda share: solve(plain + share * change)[1], bounds=(0, _MOST_SMOOTHING))
+        given = replace(given, smoothing=float(best.x))
+        gradients = plain + given.smoothing * change
+    else:
+        gradients = _gradients_by_group(layer, given, groups)
+
+    unknowns, _ = solve(gradients)
+    factors = np.array([1, *unknowns[1:]])
+    if (factors <= 0).any():
+        return replace(given, l2=0, step=np.inf)
+    found = replace(given, class_weights=given.class_weights * factors[groups])
+    scale = given.weights.sum() / found.weights.sum()
+    found = replace(found, class_weights=found.class_weights * scale, l2=float(unknowns[0] * scale))
+    return found.measured(layer)
+
+
+def _gradients_by_group(layer: LayerObjective, given: Objective, groups: np.ndarray) -> np.ndarray:
+    """(groups, parameters): the gradient of the part of the loss that each group of classes has."""
+    targets = given.targets
+    parts = (replace(layer, targets=targets * (groups == group), l2=0) for group in np.unique(groups))
+    return np.stack([part.gradient().ravel() for part in parts])
+
+
+def weight_decay(trained: Trained) -> float | None:
+    """The weight decay under which the chosen layers are at a minimum, if there is one."""
+    targets = trained.targets
     for block in blocks(len(trained.y), trained.batch_size):
-        losses = objective.loss(trained.call(trained.module, trained.x[block]), trained.y[block])
+        losses = objective.loss(trained.call(trained.module, trained.x[block]), targets[block])
         losses.backward(trained.weights[block] / len(trained.y))
-    chosen: dict[str, Any] = trained.parameters
-    if unused := [name for name, parameter in chosen.items() if parameter.grad is None]:
-        raise InputError(f"The output does not depend on {', '.join(unused)}. Leave them out with `layers`.")
-    theta, gradient = torch.cat([torch.stack([p.data, p.grad]).view(2, -1) for p in chosen.values()], 1)
+    # An optimiser does not decay a parameter that the output never uses.
+    used = [(parameter.data, parameter.grad) for parameter in trained.parameters.values() if parameter.grad is not None]
     trained.module.zero_grad()
-    return float(gradient.norm() / theta.norm()) if torch.cosine_similarity(theta, -gradient, 0) > 0.9 else 0
+    if not used:
+        raise InputError("The output depends on none of the chosen parameters. Name others in `layers`.")
+    theta = torch.cat([values.flatten() for values, _ in used])
+    gradient = torch.cat([values.flatten() for _, values in used])
+    if torch.cosine_similarity(theta, -gradient, dim=0) > 0.9:  # the loss pulls against the decay, and nowhere else
+        return float(gradient.norm() / theta.norm())
+    return None
 
 
 def refuse_misnamed_classes(trained: Trained) -> None:
     """Refuse a model whose outputs fit its own training labels far better in another order."""
     losses = -objective.per_class(trained.logits(trained.x)).double().log_softmax(1)
     counts = trained.y.bincount(minlength=len(trained.classes))
-    means = losses.new_zeros(len(counts), len(counts)).index_add(0, trained.y, losses) / counts.clamp(min=1)[:, None]
+    sums = losses.new_zeros(len(counts), len(counts)).index_add(0, trained.y, losses)
+    means = sums / counts.clamp(min=1)[:, None]  # (labels, outputs)
     labels, outputs = linear_sum_assignment(as_array(means))
-    now, best = means.trace(), means[labels, outputs].sum()
+    as_named = means.trace()
+    at_best = means[labels, outputs].sum()
     # An untrained model also does better in some order, but not by so much.
-    if best < 0.7 * now and (now - best) * counts.double().median() > 20:
+    if at_best < 0.7 * as_named and (as_named - at_best) * counts.double().median() > 20:
         raise InputError(
             "The model does worse than chance on some of its own training labels. If they were coded in another order, "
             f"pass classes={trained.classes[outputs.argsort()].tolist()}: the label of each output."

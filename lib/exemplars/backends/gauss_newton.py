@@ -18,6 +18,7 @@ from torch import Tensor
 
 from exemplars.backends.damping import linearisation_error, search
 from exemplars.backends.gradients import Gradients
+from exemplars.backends.sparse_gradients import SparseGradients
 from exemplars.errors import InputError
 from exemplars.explainers.curvature import Curvature, Unsupported
 from exemplars.models import Inputs, Trained, objective
@@ -39,7 +40,7 @@ class GaussNewton(Curvature):
         logits = objective.per_class(trained.logits(trained.x)).double()
         self._roots = _curvature_roots(logits, trained.weights)  # the blocks of S
         self._directions = objective.direction(logits, trained.targets)[:, 1:]
-        self._gradients = Gradients(trained)
+        self._gradients = SparseGradients(trained) if trained.has_sparse_features else Gradients(trained)
         self._kernel = self._gradients.among_training()  # K
         inner = self._times_roots(self._times_roots(self._kernel).T)  # S' K S
 

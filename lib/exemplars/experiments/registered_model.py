@@ -151,7 +151,9 @@ class _WithAllClasses(nn.Module):
 
     def __init__(self, trained: Trained | None, known: np.ndarray, classes: np.ndarray) -> None:
         super().__init__()
-        self.module = None if trained is None else trained.module
+        self.module = None
+        if trained is not None:
+            self.module = trained.predictor if isinstance(trained, Wrapped) else trained.module
         self.columns = [classes.tolist().index(label) for label in known.tolist()]
         self.count = len(classes)
 

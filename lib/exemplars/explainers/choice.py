@@ -13,6 +13,7 @@ BACKENDS = {
     "captum": "exemplars.explainers.by_captum:CaptumCurvature",
     "closed_form": "exemplars.backends.closed_form:ClosedForm",
     "gauss_newton": "exemplars.backends.gauss_newton:GaussNewton",
+    "conjugate_gradients": "exemplars.backends.conjugate_gradients:ConjugateGradients",
     "kronfluence": "exemplars.backends.by_kronfluence:Kronfluence",
 }
 
@@ -22,9 +23,8 @@ def curvature_of(trained: Trained, backend: str | None, damping: float | None) -
 
     It is made once, and shared by the explainers that ask for it.
     """
-    refusal = trained.influence_refusal or trained.obstacle
-    if refusal:
-        raise InputError(refusal)
+    if trained.influence_refusal:
+        raise InputError(trained.influence_refusal)
     damping = trained.damping if damping is None else check_number(damping, "damping", 0)
     reasons = []
     for name in _candidates(trained, backend):
@@ -40,7 +40,7 @@ def curvature_of(trained: Trained, backend: str | None, damping: float | None) -
 
 def has_curvature(trained: Trained) -> bool:
     """Whether the model is within the limits of some back end."""
-    if trained.influence_refusal or trained.obstacle:
+    if trained.influence_refusal:
         return False
     if trained.n_parameters <= MAX_PARAMETERS:  # that is Captum's only limit, so nothing need be imported
         return True
@@ -70,6 +70,8 @@ def _candidates(trained: Trained, backend: str | None) -> list[str]:
         backend = None  # Gauss-Newton is all the closed form that a two-layer head from `fit` has
     if backend is not None:
         return [check_choice(backend, BACKENDS, "backend")]
+    if trained.has_sparse_features:
+        return ["gauss_newton", "conjugate_gradients"]
     if trained.n_parameters > MAX_PARAMETERS:
         return ["gauss_newton", "kronfluence"]
     if trained.head is not None:

@@ -84,5 +84,6 @@ def lasso_weights(masks: np.ndarray, margins: np.ndarray, sparsity: float) -> np
     centred = (margins - margins.mean(axis=0)).astype(np.float32)
     zeroing_penalty = np.abs(inputs.T @ centred).max(axis=0) / len(masks)
     scale = np.where(zeroing_penalty > 0, zeroing_penalty, 1)
-    lasso = Lasso(alpha=sparsity, tol=1e-3, max_iter=10_000).fit(inputs, centred / scale)
+    # It uses no random number here, but with no `random_state` it would draw one from NumPy's global generator.
+    lasso = Lasso(alpha=sparsity, tol=1e-3, max_iter=10_000, random_state=0).fit(inputs, centred / scale)
     return np.atleast_2d(lasso.coef_).astype(float) * scale[:, None]

@@ -29,7 +29,7 @@ class Influence(Explainer):
     ----------
     trained : Trained
         The model with its training rows, from `fit` or `wrap`.
-    backend : {"captum", "closed_form", "gauss_newton", "kronfluence"}, optional
+    backend : {"captum", "closed_form", "gauss_newton", "conjugate_gradients", "kronfluence"}, optional
         What computes the products through H^-1. By default one is chosen for the model.
     damping : float, optional
         What stands in H in place of the weight decay. The default is the weight decay for a head, and is measured

@@ -41,6 +41,8 @@ class TracIn(Explainer):
 
     def __init__(self, trained: Trained, backend: str | None = None, layers: str | None = None) -> None:
         super().__init__(trained)
+        if trained.influence_refusal:
+            raise InputError(trained.influence_refusal)
         if not trained.checkpoints:
             raise InputError("TracIn needs `checkpoints`: pass wrap a list of (state_dict, learning rate) pairs.")
         self.layers = check_choice(layers or "all", ("last", "all"), "choice of TracIn's layers")
@@ -85,7 +87,7 @@ class TracIn(Explainer):
 
     @classmethod
     def can_explain(cls, trained: Trained) -> bool:
-        return bool(trained.checkpoints)
+        return bool(trained.checkpoints) and not trained.influence_refusal
 
 
 class ProbabilityTracIn(TracIn):
@@ -114,4 +116,4 @@ class ProbabilityTracIn(TracIn):
 
     @classmethod
     def can_explain(cls, trained: Trained) -> bool:
-        return bool(trained.checkpoints) and trained.output is not None
+        return super().can_explain(trained) and trained.output is not None

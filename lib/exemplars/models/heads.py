@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from exemplars.errors import InputError, check_choice, check_count, check_number
 from exemplars.models.checks import Weights, as_labels, as_weights, check_dtype, column_names, row_names
 from exemplars.models.modes import differentiating
-from exemplars.models.optimum import CLOSE, Optimum
+from exemplars.models.optimum import CLOSE, LayerObjective
 from exemplars.models.recipe import Recipe
 from exemplars.models.solver import UNCONVERGED, head_problem
 from exemplars.models.trained import Refit, Trained
@@ -126,7 +126,7 @@ def _solve_output_layer(trained: Trained, layer: nn.Module) -> None:
     """Move the layer to the minimum of the objective, where influence assumes it to be."""
     (theta,) = head_problem(trained).solve(trained.weights[None], tolerance=1e-8)
     layer.load_state_dict({"weight": theta[:, :-1], "bias": theta[:, -1]})
-    if not Optimum(trained).step(trained.weights, trained.l2) < CLOSE:
+    if not LayerObjective.of(trained).step_size() < CLOSE:
         raise InputError(UNCONVERGED)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeAlias, cast
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from scipy import sparse
 from torch import Tensor, nn
 
 from exemplars.errors import InputError
@@ -16,6 +17,7 @@ from exemplars.models.modes import copied, differentiating
 from exemplars.support.arrays import as_array, as_rows, with_columns
 
 Data: TypeAlias = object  # rows as a user gives them: an array, a DataFrame, texts, or whatever else the model takes
+Matrix: TypeAlias = np.ndarray | sparse.csr_array
 
 
 class Inputs(Protocol):
@@ -102,7 +104,7 @@ class Trained:
 
     texts = None  # the training rows, if they are texts
     influence_refusal = ""  # why influence cannot explain the model, if it cannot
-    obstacle = ""
+    has_sparse_features = False  # whether `feature_matrix` is sparse, because it would be large otherwise
     batch_size = 512
 
     def __repr__(self) -> str:
@@ -179,7 +181,7 @@ class Trained:
         model = self if state is None else self.at(state)
         parameters = list(model.parameters.values())
         if not parameters:
-            raise InputError(self.influence_refusal or self.obstacle)
+            raise InputError(self.influence_refusal)
         rows = self.inputs(x)
         gradients = []
         with differentiating():
@@ -275,6 +277,21 @@ class Trained:
         if self.output is None or self.output.bias is None:
             return features
         return nn.functional.pad(features, (0, 1), value=1)
+
+    def feature_matrix(self, x: Inputs) -> Matrix:
+        """Give the `padded_features` as NumPy and SciPy take them.
+
+        Parameters
+        ----------
+        x : Tensor
+            Rows from `inputs`.
+
+        Returns
+        -------
+        ndarray or sparse array
+            In double precision.
+        """
+        return as_array(self.padded_features(x).double())
 
     def embed(self, x: Inputs) -> Tensor:
         """Give the vectors whose cosine is the similarity of two rows.

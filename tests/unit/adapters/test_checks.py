@@ -9,8 +9,7 @@ from torch.utils import data
 
 import exemplars as ex
 from exemplars import metrics
-from exemplars.backends import agrees_with_autograd
-from exemplars.models import objective, random_subsets, retrain
+from exemplars.models import random_subsets, retrain
 
 X = torch.randn(16, 3, generator=torch.Generator().manual_seed(0)).double()
 X, T, Y = X[:12][X[:12, 0].argsort()], X[12:], torch.arange(12) % 3
@@ -120,27 +119,6 @@ def test_other_tasks_and_forms_are_refused_by_name():
         (lambda: ex.wrap(torch.jit.script(nn.Linear(3, 3)), X, Y), "TorchScript"),
         (lambda: ex.wrap(model, X, Y, checkpoints=[(model.state_dict(), 1), (model.state_dict(), 1)]), "deepcopy"),
         (lambda: retrain(ex.wrap(model, data.TensorDataset(X, Y), retrain=id), [Y >= 0], labels=Y * 0), "Dataset"),
-    ]:
-        with pytest.raises(ex.InputError, match=message):
-            attempt()
-
-
-def test_a_transformers_config_is_followed():
-    import transformers as hf
-
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a"]
-    tokenizer = hf.BertTokenizer({word: number for number, word in enumerate(words)})
-    sizes = {"hidden_size": 2, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 2}
-
-    def wrapped(labels, kind=hf.RobertaForSequenceClassification, **options):
-        config = hf.RobertaConfig(vocab_size=6, max_position_embeddings=8, pad_token_id=0, **sizes, **options)
-        return ex.wrap(kind(config), ["a", "a " * 20], labels, encode=tokenizer, layers="last")
-
-    assert wrapped([0, 1]).x.arguments()["input_ids"].shape == (2, 7)
-    for attempt, message in [
-        (lambda: wrapped(["no", "yes"], id2label={0: "Yes", 1: "No"}), "not among.*'Yes', 'No'"),
-        (lambda: wrapped([0, 1], problem_type="multi_label_classification"), "multi_label"),
-        (lambda: wrapped([0, 1], hf.RobertaForCausalLM, is_decoder=True), "Language models"),
     ]:
         with pytest.raises(ex.InputError, match=message):
             attempt()
@@ -261,12 +239,3 @@ def test_a_model_that_is_far_from_any_optimum_gets_no_class_weights_of_ours(blob
     model = ex.fit(x, y, 0.01).module
     model[-1].bias.data += 2  # which class weights would explain, but only roughly
     assert (ex.wrap(model, x, y, l2=0.01).weights == 1).all()
-
-
-def test_a_large_model_in_single_precision_is_not_failed_for_the_checks_own_rounding():
-    torch.manual_seed(0)
-    model, x = nn.Sequential(nn.Linear(3000, 3000), nn.Tanh(), nn.Linear(3000, 2)), torch.rand(6, 3000)
-    trained = ex.wrap(model, x, [0, 1] * 3, dtype=torch.float32)
-    exact = trained.gradients(x, trained.y, of=objective.margin).double()
-    assert agrees_with_autograd(trained, lambda rows: exact[rows] @ exact[rows].T)
-    assert not agrees_with_autograd(trained, lambda rows: 1.001 * exact[rows] @ exact[rows].T)

@@ -79,7 +79,7 @@ def test_other_estimators_get_what_needs_no_gradient(blobs, model):
     x, y, t = blobs(30, classes=3)
     trained = ex.wrap(model.fit(x, y), x, y)
     assert (trained.predict(t) == model.predict(t)).all()
-    served = [name for name, explainer in ex.EXPLAINERS.items() if explainer.serves(trained)]
+    served = [name for name, explainer in ex.EXPLAINERS.items() if explainer.can_explain(trained)]
     assert {"dm", "knn", "hardest", "random"} <= set(served) and not {"if", "rif", "tracin", "local"} & set(served)
     without = retrain(trained, [y != 2, y == 0]).margins(t)  # a subset may lack classes
     assert (without[0, trained.predict(t) == 2] < 0).all() and ((without[1] > 0) == (trained.predict(t) == 0)).all()
@@ -124,7 +124,7 @@ def test_mistakes_are_named(blobs):
 def test_a_model_within_its_default_tolerance_is_served(options):
     x, y = load_breast_cancer(return_X_y=True)
     x = x if "solver" in options else scale(x)
-    assert ex.Influence.serves(ex.wrap(LogisticRegression(**options).fit(x, y), x, y))
+    assert ex.Influence.can_explain(ex.wrap(LogisticRegression(**options).fit(x, y), x, y))
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -187,3 +187,21 @@ def test_a_retrained_trees_certainty_is_a_thousand_to_one():
     x, y = np.array([[0.0], [0], [0], [1], [1], [1]]), np.array([0, 0, 1, 1, 1, 0])
     trained = ex.wrap(DecisionTreeClassifier().fit(x, y), x, y)
     assert retrain(trained, [y == x[:, 0]]).margins(x[:1]) == pytest.approx(np.log(1000))
+
+
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(random_state=0), RandomForestClassifier(2, random_state=0)])
+def test_a_trees_similarity_does_not_depend_on_a_columns_unit(blobs, model, form):
+    x, y, _ = blobs(30, 3)
+
+    def similarities(units):
+        rows = form(x * units)
+        return ex.EXPLAINERS["knn"](ex.wrap(clone(model).fit(rows, y), rows, y)).scores(rows)
+
+    np.testing.assert_allclose(similarities([1024, 1, 1]), similarities([1, 1, 1]), atol=1e-12)
+
+
+def test_a_model_that_measures_distances_keeps_its_own_scales(blobs):
+    x, y, _ = blobs(30, 3)
+    trained = ex.wrap(KNeighborsClassifier().fit(x * [1024, 1, 1], y), x * [1024, 1, 1], y)
+    np.testing.assert_array_equal(trained.embed(trained.x), x * [1024, 1, 1])

@@ -128,7 +128,7 @@ def test_a_network_takes_gauss_newton_and_its_exact_hessian_drops_no_direction(c
     trained = ex.wrap(*cnn[:3])
     usual, exact = ex.Influence(trained).curvature, ex.Influence(trained, "captum").curvature
     assert usual.name == "gauss_newton" and exact.damping >= usual.damping > 1e-4
-    assert torch.linalg.matrix_rank(exact._captum.R) == trained.n_parameters
+    assert torch.linalg.matrix_rank(exact.captum.R) == trained.n_parameters
     with pytest.raises(ex.InputError, match="curves down.*needs damping="):
         ex.Influence(trained, "captum", damping=1e-6)
 
@@ -136,7 +136,7 @@ def test_a_network_takes_gauss_newton_and_its_exact_hessian_drops_no_direction(c
 def test_what_is_missing_is_named(cnn):
     model, x, y, _, _ = cnn
     bare = ex.wrap(model, x, y)
-    unused = nn.Sequential(nn.Flatten(), nn.Linear(25, 3))
+    unused = deepcopy(model).requires_grad_(False)
     unused.register_parameter("spare", nn.Parameter(torch.ones(1)))
     large = nn.Sequential(nn.Flatten(), nn.Linear(25, 500), nn.ReLU(), nn.Linear(500, 3))
     for attempt, message in [
@@ -148,7 +148,7 @@ def test_what_is_missing_is_named(cnn):
         (lambda: ex.wrap(model, x, y, layers=["fc"]), "Unknown layer.*0, 1, 5"),
         (lambda: ex.wrap(deepcopy(model).requires_grad_(False), x, y), "frozen"),
         (lambda: ex.wrap(nn.Sequential(model, nn.Softmax(1)), x, y), "probabilities"),
-        (lambda: ex.wrap(unused, x, y), "does not depend on spare"),
+        (lambda: ex.wrap(unused, x, y), "depends on none of the chosen"),
         (lambda: ex.wrap(model, x, y + 1), "`classes`"),
         (lambda: ex.wrap(model, x, y, checkpoints=[model.state_dict()]), "pair"),
     ]:

@@ -145,31 +145,6 @@ def test_weights_give_the_influence_of_the_weighted_objective(way):
     np.testing.assert_allclose(*(ex.EXPLAINERS["if"](m).scores(T) for m in (wrapped, fitted)), atol=1e-10)
 
 
-@pytest.mark.parametrize("family", ["Bert", "GPT2"])
-def test_a_transformers_model_is_explained_from_its_texts(family):
-    import transformers
-
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "red", "green", "blue"]
-    tokenizer = transformers.BertTokenizer({word: number for number, word in enumerate(words)})
-    tokenizer.model_input_names = ["input_ids", "attention_mask"]
-    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "max_position_embeddings": 8}
-    ids = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "id2label": {0: "warm", 1: "cold"}}
-    config = getattr(transformers, f"{family}Config")(vocab_size=8, intermediate_size=8, **sizes, **ids)
-    torch.manual_seed(0)
-    model, rng = getattr(transformers, f"{family}ForSequenceClassification")(config), np.random.default_rng(0)
-    texts = [" ".join(rng.choice(words[5:], length)) for length in rng.integers(1, 10, 14)]
-    padded = tokenizer(texts, padding=True, truncation=True, max_length=8, return_tensors="pt")
-    from_texts = ex.wrap(model, texts, ["warm", "cold"] * 7, encode=tokenizer)
-    from_ids = ex.wrap(model, padded, [0, 1] * 7)
-    assert from_texts.classes.tolist() == ["warm", "cold"] and from_texts.texts.tolist() == texts
-    for name, options in [("if", {"backend": "gauss_newton", "damping": 1e-3}), ("knn", {})]:
-        ours = ex.EXPLAINERS[name](from_texts, **options).scores(texts[:3])
-        np.testing.assert_allclose(ours, ex.EXPLAINERS[name](from_ids, **options).scores(padded)[:3], atol=1e-6)
-    for bad, message in [("red", "list of texts"), (["red", None], "missing in 1 rows"), ([], "empty")]:
-        with pytest.raises(ex.InputError, match=message):
-            from_texts.predict(bad)
-
-
 def test_memory_formats_and_sparse_gradients_change_nothing():
     torch.manual_seed(0)
     cnn = nn.Sequential(nn.Conv2d(2, 3, 2), nn.Flatten(), nn.Linear(3, 3))

@@ -95,7 +95,7 @@ def test_it_gets_the_seed_and_another_for_each_repeat(study_of):
 def test_explainers_that_cannot_serve_it_are_named_with_the_reason(study_of, capsys):
     study = study_of(bayes, explainers=["if", "tracin", "dm", "knn"], subsets=6, retrained=2)
     assert study.explainers == ["dm", "knn"] == list(study.table()["explainer"].unique())
-    assert "gradients" in study.left_out["if"] and "checkpoints" in study.left_out["tracin"]
+    assert "gradients" in study.left_out["if"] and "gradients" in study.left_out["tracin"]
     assert "Left out: if." in capsys.readouterr().err and "Left out: if." in study.notes[0]
     with pytest.raises(ex.InputError, match="No explainer is left.*gradients"):
         study.varied(explainers=["if"])

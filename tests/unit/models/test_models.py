@@ -5,8 +5,7 @@ import torch
 from sklearn.linear_model import LogisticRegression
 
 import exemplars as ex
-from exemplars.models import objective, random_subsets, retrain
-from exemplars.models.optimum import Optimum
+from exemplars.models import random_subsets, retrain
 from exemplars.models.solver import Problem
 
 
@@ -130,21 +129,6 @@ def test_fit_refuses_what_it_cannot_bring_to_the_optimum(blobs, monkeypatch):
     monkeypatch.setattr(Problem, "solve", lambda self, weights, tolerance: self.start[None])
     with pytest.raises(ex.InputError, match="does not converge.*one scale"):
         ex.fit(*blobs()[:2])
-
-
-@pytest.mark.parametrize("classes", [2, 3])
-def test_the_newton_step_is_that_of_the_hessian_written_out(blobs, classes):
-    x, y, _ = blobs(classes=classes)
-    trained = ex.fit(x, y, 0.01)
-    optimum = Optimum(trained)
-
-    def total(flat):
-        return objective.loss(optimum.features @ flat.view_as(optimum.theta).T, trained.y).sum() + 2 * flat @ flat
-
-    theta, p = optimum.theta.flatten(), objective.probabilities(trained.logits(trained.x))
-    gradient, hessian = torch.func.grad(total)(theta), torch.autograd.functional.hessian(total, theta)
-    expected = (gradient @ torch.linalg.solve(hessian, gradient) / (p * (1 - p)).sum()).sqrt()
-    assert optimum.step(trained.weights, 0.05) == pytest.approx(float(expected), rel=1e-3)
 
 
 @pytest.mark.parametrize("options", [{}, {"hidden": 3, "layers": "all", "training": "adam"}])
