@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from exemplars import datasets
 from exemplars.adapters.refitting import all_seeded, refit_by
+from exemplars.adapters.rows import Rows
 from exemplars.adapters.wrapped import Wrapped
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError, check_choice
@@ -18,7 +19,7 @@ from exemplars.experiments import options
 from exemplars.experiments.features import features
 from exemplars.experiments.model import Model
 from exemplars.experiments.settings import Settings
-from exemplars.models import Trained, objective
+from exemplars.models import Inputs, Trained, objective
 from exemplars.models.modes import differentiating
 from exemplars.models.registry import MODELS
 from exemplars.support.arrays import as_array
@@ -99,6 +100,8 @@ class Trainer:
         self._check_rows(trained, x, y)
         if not isinstance(trained, Wrapped):
             return trained
+        # Relevance is measured on the features, so `knn` and `local` must see those, and not the model's last layer.
+        trained.embed = _features_of  # type: ignore[method-assign]
         classes = trained.classes
 
         def retrain(rows: np.ndarray, labels: Tensor, row_weights: Tensor, repeat: int) -> nn.Module:
@@ -141,6 +144,11 @@ class Trainer:
                 f"MODELS[{self.name!r}] must pass wrap or fit the `x` and `y` that it was given, in their order. "
                 "Put any scaling or reshaping inside the model, as a step of a Pipeline or as a layer."
             )
+
+
+def _features_of(x: Inputs) -> Tensor:
+    (batch,) = x.arguments() if isinstance(x, Rows) else (x,)
+    return torch.as_tensor(batch).double()
 
 
 class _WithAllClasses(nn.Module):

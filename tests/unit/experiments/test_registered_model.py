@@ -108,6 +108,13 @@ def test_a_torch_model_gets_influence_and_faithfulness_under_the_heads_short_cut
     assert faithfulness(study, lds=False).set_index("metric").at["margin_spread", "value"] > 0.01
 
 
+@pytest.mark.parametrize("function", [bayes, network])
+def test_its_nearest_neighbours_are_those_of_the_features(study_of, function):
+    study = study_of(function)
+    cosine = ex.metrics.cosine(study.x, study.x_train)
+    assert study.top("knn", 1).indices[:, 0].tolist() == cosine.argmax(1).tolist()
+
+
 def test_a_planted_rules_weights_reach_a_function_that_takes_them(study_of, data):
     planted = replace(data, meets_rule=data.items[:, 0] > 0, planted=True)
     given = []
