@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from exemplars import encoders
-from exemplars.backends import MAX_PARAMETERS
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.settings import Settings
+from exemplars.explainers.curvature import MAX_PARAMETERS
 from exemplars.support.arrays import MAX_CELLS
 
 _SMALL_WIDTH = 32

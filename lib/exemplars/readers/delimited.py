@@ -5,6 +5,7 @@ is stray, so any other body is read row by row, by the `csv` module.
 """
 
 import csv
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -129,28 +130,18 @@ def _refuse_if_huge(file: _TextFile, start: int) -> None:
 def _regular_body(file: _TextFile, above: list[list[str]], names: list[str]) -> pd.DataFrame | None:
     """The cells below the rows `above`, as text, or None unless the body is regular.
 
-    It is if every row has a cell for each name, every quote is in its place, and no row is blank or repeats the header.
+    It is if each line is one row with a cell for each name, each quote is in its place, and no row repeats the header.
     """
     check_table(0, len(names), file.path.name)
-    lines_above = sum(1 + "".join(row).count("\n") for row in above)
-    lines = list(islice(file.lines(), lines_above, None))
-    is_blank = [not line.lstrip(f'{PADDING}{file.separator}"') for line in lines]
-    while is_blank and is_blank[-1]:
-        is_blank.pop()
-        lines.pop()
-    if not lines or any(is_blank):
+    origins, text = _body_text(file, above, len(names))
+    if not origins or not _is_well_quoted(text, file):
         return None
-    text = "".join(lines).encode()
-    del lines
-    if b'"' in text and not (file.quotes_cells and _is_well_quoted(text, file.separator)):
-        return None
-
     positions = [str(position) for position in range(len(names))]  # the names themselves may repeat
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(text),
             pyarrow.csv.ReadOptions(column_names=positions, block_size=2**24),
-            pyarrow.csv.ParseOptions(delimiter=file.separator, newlines_in_values=b'"' in text),
+            pyarrow.csv.ParseOptions(delimiter=file.separator),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(positions, pa.string())),
         )
     except pa.ArrowInvalid:  # some row has another length
@@ -161,14 +152,32 @@ def _regular_body(file: _TextFile, above: list[list[str]], names: list[str]) -> 
     check_table(len(table), len(names), file.path.name)
     cells = pa.table(columns, positions).to_pandas(types_mapper=pd.ArrowDtype)
     cells.columns = layout.filled_in(names, len(names))
-    cells.index = [f"row {len(above) + number}" for number in range(1, len(table) + 1)]
+    cells.index = origins
     return cells
 
 
-def _is_well_quoted(text: bytes, separator: str) -> bool:
-    """Whether each cell either has no quote, or lies in quotes and doubles those inside it."""
-    cell = f'(?:"(?:[^"]|"")*"|[^"\n{separator}]*)'
-    return pc.match_substring_regex(pa.scalar(text), f"^{cell}(?:[\n{separator}]{cell})*$").as_py()
+def _body_text(file: _TextFile, above: list[list[str]], width: int) -> tuple[list[str], bytes]:
+    """The lines below the rows `above` that are not blank: the name of each as a row, and all of them as one text."""
+    lines_above = sum(1 + "".join(row).count("\n") for row in above)
+    origins = []
+    text = io.BytesIO()
+    for number, line in enumerate(islice(file.lines(), lines_above, None), len(above) + 1):
+        if not line.lstrip(f'{PADDING}{file.separator}"'):
+            continue
+        if file.separator not in line:  # a lone cell, such as a footer
+            line = line.rstrip("\n") + file.separator * (width - 1) + "\n"
+        origins.append(f"row {number}")
+        text.write(line.encode())
+    return origins, text.getvalue()
+
+
+def _is_well_quoted(text: bytes, file: _TextFile) -> bool:
+    """Whether each cell either has no quote, or lies in quotes on one line and doubles those inside it."""
+    if b'"' not in text:
+        return True
+    cell = f'(?:"(?:[^"\n]|"")*"|[^"\n{file.separator}]*)'
+    cells = f"^{cell}(?:[\n{file.separator}]{cell})*$"
+    return file.quotes_cells and pc.match_substring_regex(pa.scalar(text), cells).as_py()
 
 
 def _may_repeat(header: list[str], columns: list[pa.ChunkedArray]) -> bool:

@@ -22,13 +22,19 @@ _FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 
 def is_identifier(column: Column) -> bool:
     """Whether both the name and the values say that a column names the rows."""
-    if _ID_NAME.fullmatch(column.name):
-        return _share_distinct(column) > 0.5
-    if _COUNTER_NAME.fullmatch(column.name) and _share_distinct(column) > 0.95:
+    name = column.name
+    if not (_ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name) or _KEY_NAME.search(name)):
+        return False
+    if any(map(_FRACTION.fullmatch, column.sample)):  # those are measured
+        return False
+    share_distinct = column.distinct / len(column)
+    if name.lower() == "id" and column.distinct > 20:  # it may name a person who has several rows
         return True
-    if _COUNTER_NAME.fullmatch(column.name) or _KEY_NAME.search(column.name):
-        return column.numbers is not None and _share_distinct(column) > 0.5 and _are_serial(column.numbers)
-    return False
+    if _ID_NAME.fullmatch(name):
+        return share_distinct > 0.5
+    if _COUNTER_NAME.fullmatch(name) and share_distinct > 0.95:
+        return True
+    return share_distinct > 0.5 and column.numbers is not None and _are_serial(column.numbers)
 
 
 def may_identify(column: Column, numbers: np.ndarray | None) -> bool:
@@ -43,13 +49,6 @@ def may_identify(column: Column, numbers: np.ndarray | None) -> bool:
     if is_named:
         return len(np.unique(_whole_numbers(numbers))) > 2
     return _are_serial(numbers)
-
-
-def _share_distinct(column: Column) -> float:
-    """The number of different values for each row. It is 0 for fractions, which are measured and name nothing."""
-    if any(map(_FRACTION.fullmatch, column.sample)):
-        return 0
-    return column.distinct / len(column)
 
 
 def _whole_numbers(numbers: np.ndarray) -> np.ndarray:
@@ -68,14 +67,18 @@ def _are_serial(numbers: np.ndarray) -> bool:
     share_distinct = len(distinct) / len(values)
     lowest = distinct[0]
     highest = distinct[-1]
+    usual_gap = np.median(np.diff(distinct))
     fill_their_range = len(distinct) > 0.9 * (highest - lowest + 1)
-
     steps = np.diff(values)
     share_rising = np.mean(steps[steps != 0] > 0)
-    if share_rising > 0.9 or share_rising < 0.1:  # a file may also be sorted by a measurement, which repeats more
-        return share_distinct > 0.5 or (fill_their_range and lowest <= 1)
+    share_in_order = max(share_rising, 1 - share_rising)
 
-    # Measurements that lie this close together would repeat more often, and would leave more gaps.
-    are_crowded = np.median(np.diff(distinct)) <= max(1, lowest / len(distinct) / 10)
-    are_long = lowest > max(1e7, highest / 10)  # as phone and account numbers are
-    return (fill_their_range and share_distinct > 0.5) or ((are_crowded or are_long) and share_distinct > 0.8)
+    # The more they repeat, the more else must speak for it, since a file may also be sorted by a measurement.
+    if share_distinct > 0.8:
+        are_crowded = usual_gap <= max(1, lowest / len(distinct) / 10)
+        are_long = lowest > max(1e7, highest / 10)  # as phone and account numbers are
+        if are_crowded or are_long or share_in_order > 0.97:
+            return True
+    if share_distinct > 0.5:
+        return fill_their_range or (share_in_order > 0.9 and usual_gap <= 2)
+    return fill_their_range and share_in_order > 0.9 and lowest <= 1

@@ -154,17 +154,15 @@ def test_plain_identifiers_and_plain_measurements_are_no_question():
     "serial",
     [
         np.sort(np.r_[1:106, RNG.integers(1, 106, 15)]),
-        np.sort(RNG.integers(5000, 5400, 120))[::-1],
+        np.sort(RNG.integers(5000, 5800, 120))[::-1],
         np.arange(120) // 3 + 1,
         np.r_[300:330, 7, 331:419, 2],
+        np.r_[RNG.permutation(np.r_[0:50, 0:10]), RNG.permutation(np.r_[50:100, 60:70])],
     ],
-    ids=["a few repeats", "falling, with gaps", "three rows each", "two out of order"],
+    ids=["a few repeats", "falling, with gaps", "three rows each", "two out of order", "shuffled within each class"],
 )
-@pytest.mark.parametrize("shuffled", [False, True])
-def test_a_serial_number_with_repeats_never_becomes_a_feature(serial, shuffled):
+def test_a_serial_number_with_repeats_never_becomes_a_feature(serial):
     table = TABLE.assign(lfd=serial)
-    if shuffled:  # after the numbers were handed out class by class
-        table = table.assign(lfd=np.sort(np.r_[1:101, RNG.integers(1, 101, 20)])).sample(frac=1, random_state=0)
     with pytest.raises(InputError, match="'lfd' looks like an identifier"):
         frame(table, "kind")
     assert "lfd" not in frame(table.assign(kind=np.random.default_rng(0).permutation(Y)), "kind").items
@@ -172,12 +170,16 @@ def test_a_serial_number_with_repeats_never_becomes_a_feature(serial, shuffled):
 
 @pytest.mark.parametrize("name", ["SN", "Sr. No.", "case_no", "id"])
 def test_a_serial_number_that_is_named_as_one_is_no_question(name):
-    table = TABLE.assign(**{name: np.sort(np.r_[1:106, RNG.integers(1, 106, 15)])})
+    table = TABLE.assign(**{name: np.sort(np.r_[1:106, np.random.default_rng(1).integers(1, 106, 15)])})
     assert list(frame(table, "kind").items) == ["mass", "noise"]
 
 
 def test_a_file_may_be_sorted_by_a_measurement():
-    assert "age" in frame(TABLE.assign(age=np.sort(RNG.integers(18, 65, 120))), "kind").items
+    assert "age" in frame(TABLE.assign(age=np.sort(np.random.default_rng(1).integers(18, 65, 120))), "kind").items
+    assert (
+        "grams"
+        in frame(TABLE.assign(grams=np.sort(10 * np.random.default_rng(1).integers(200, 320, 120))), "kind").items
+    )
 
 
 TELLING = [f"we saw it {'crawl' if y == 0 else 'fly'} past the shed on day {i}" for i, y in enumerate(Y)]
@@ -248,7 +250,7 @@ def test_the_sheet_with_the_data_is_found_among_others_that_name_the_label(tmp_p
 
 @pytest.mark.parametrize("spelling", [("1", "0", "2"), ("zebra", "Mole", "ant"), ("10", "9", "x")], ids=str)
 def test_the_spelling_of_the_classes_does_not_change_the_split(spelling):
-    classes = RNG.integers(0, 3, 120)
+    classes = np.random.default_rng(1).integers(0, 3, 120)
     plain, respelt = (frame(TABLE.assign(kind=np.array(names)[classes]), "kind") for names in (list("abc"), spelling))
     assert plain.test.tolist() == respelt.test.tolist()
 

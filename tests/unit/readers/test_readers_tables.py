@@ -119,7 +119,7 @@ def test_formulas_give_their_saved_results(tmp_path):
     assert read(tmp_path / "solved.xlsx", "kind").items["x"].tolist() == [5, 2, 9, 4]
 
 
-@pytest.mark.parametrize("ending", ["", "\nEnd of report\n"], ids=["regular", "with a footer"])
+@pytest.mark.parametrize("other", ["c", "c\nd"], ids=["a line for each row", "a cell of two lines"])
 @pytest.mark.parametrize(
     "style",
     [
@@ -130,13 +130,14 @@ def test_formulas_give_their_saved_results(tmp_path):
     ],
     ids=str,
 )
-def test_numbers_are_read_to_the_last_bit_whichever_parser_takes_them(saved, style, ending):
+def test_numbers_are_read_to_the_last_bit_whichever_parser_takes_them(saved, style, other):
     rng = np.random.default_rng(0)
     numbers = pd.DataFrame(rng.normal(size=(40, 6)) * 10.0 ** rng.integers(-9, 9, 6)).add_prefix("x")
     numbers.iloc[25:, 2] = np.nan
-    data = read(saved(numbers.assign(kind=['a, "b"', "c\nd"] * 20).to_csv(index=False, **style) + ending), "kind")
+    content = numbers.assign(kind=['a, "b"', other] * 20).to_csv(index=False, lineterminator="\n", **style)
+    data = read(saved(content + "\nEnd of report\n"), "kind")
     pd.testing.assert_frame_equal(data.items, numbers, check_exact=True)
-    assert data.classes == ('a, "b"', "c\nd") and data.origins[-1] == "row 41"
+    assert data.classes == ('a, "b"', other) and data.origins[-1] == "row 41" and noted(data, "no label: row 43")
 
 
 def test_the_last_cell_of_a_long_column_can_settle_its_decimal_mark(saved):
