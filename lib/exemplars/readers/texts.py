@@ -26,6 +26,7 @@ _ASIDE_WORDS = re.compile("(name|note|remark|link|url|path|location|author|bio)s
 
 _FEW_COLUMNS = 7  # so many beside a text are taken for facts about it, such as its source and its rating
 _SOME_COLUMNS = 15  # so many still are, if both the name and the words speak for the text
+_FEW_RIVALS = 2  # so many of them may predict the label, if only the name or the words speak for it
 
 
 def is_free_text(column: Column, alone: bool = False) -> bool:
@@ -53,17 +54,18 @@ def choose_text(texts: list[Column], others: list[Column], labels: np.ndarray, r
         return None
 
     text = _main_text(texts)
+    all_texts = ",".join(column.name for column in texts)
     if not rivals:
         return text
     if not _outranks(text, len(others), len(rivals), labels):
         raise InputError(
             f"Column {text.name!r} holds free text, and other columns, such as {rivals[0].name!r}, may predict the "
             f"label. A model takes one or the other. For the text, set `text` to {text.name!r}. For the other "
-            f"columns, set `ignore` to {','.join(column.name for column in texts)!r}."
+            f"columns, set `ignore` to {all_texts!r}."
         )
     reading.note(
         f"Chose the text over {quoted(column.name for column in rivals)}, which may also predict the label. "
-        f"To use the other columns, set `ignore` to {','.join(column.name for column in texts)!r}."
+        f"To use the other columns, set `ignore` to {all_texts!r}."
     )
     return text
 
@@ -87,9 +89,12 @@ def _main_text(texts: list[Column]) -> Column:
 
 def _outranks(text: Column, others: int, rivals: int, labels: np.ndarray) -> bool:
     """Whether the file is plainly about the text, though so many `rivals` of its `others` may predict the label."""
+    if not _words_have_bearing(text, labels):  # a small file may not show it, so the name has to speak for the text
+        may_be_a_remark = _last_word(text.name) == "comment"
+        return _is_main(text) and not may_be_a_remark and rivals <= _FEW_RIVALS
     if _is_main(text):
-        return others <= _FEW_COLUMNS or (others <= _SOME_COLUMNS and _words_have_bearing(text, labels))
-    return rivals <= 2 and not _is_aside(text) and _words_have_bearing(text, labels)
+        return others <= _SOME_COLUMNS
+    return not _is_aside(text) and rivals <= _FEW_RIVALS
 
 
 def _words_have_bearing(text: Column, labels: np.ndarray) -> bool:

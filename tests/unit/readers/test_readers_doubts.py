@@ -198,6 +198,8 @@ MEASURES = pd.DataFrame(RNG.normal(2 * Y, size=(20, 120)).T).add_prefix("m")
         ("name", TELLING, 12, "table"),
         ("description", IDLE, 12, "table"),
         ("notes", TELLING, 2, None),
+        ("comment", IDLE, 2, None),
+        ("review", IDLE, 5, None),
         ("Beobachtung", TELLING, 5, None),
         ("Beobachtung", IDLE, 2, None),
         ("text", TELLING, 20, None),
