@@ -5,9 +5,9 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
 BENCHMARKS := speed scale explain suspects agreement damping layers transformer local \
-	anchors anchors_rare anchors_wide text_anchors reproduce
+	anchors anchors_rare anchors_wide text_anchors marking reproduce
 
-.PHONY: reproduce test verify lint lab book assignments grade sweep publish bench kronfluence
+.PHONY: reproduce test verify lint lab book assignments grade slides sweep publish bench kronfluence
 
 reproduce: $(READY)
 	$(BIN)/exemplars run $(ARGS)
@@ -36,6 +36,10 @@ assignments: $(VENV)/.grader
 grade: $(VENV)/.grader
 	$(BIN)/python assignments/grade.py $(ARGS)
 
+slides: $(VENV)/.grader
+	$(BIN)/sphinx-build -q -W -E -b revealjs -d $(VENV)/doctrees assignments/slides slides
+	@echo "Open slides/index.html. Press S there for the teacher's notes."
+
 sweep: $(READY)
 	$(BIN)/exemplars sweep --protocols --out . --overwrite $(ARGS)
 
@@ -47,7 +51,7 @@ kronfluence: $(READY)
 	$(BIN)/pip install --quiet --no-deps kronfluence==1.0.1 accelerate==1.16.0 einops==0.8.2 einconv==0.1.0 opt_einsum==3.4.0
 
 # The peers are not dependencies, and their own pins would downgrade ours.
-bench: kronfluence
+bench: kronfluence $(VENV)/.grader
 	$(BIN)/pip install --quiet --no-deps anchor-exp==0.0.2.0 lime==0.2.0.1 dattri==0.3.0 cleanlab==2.9.0 termcolor==3.4.0 statsmodels==0.15.0
 	for name in $(or $(ARGS),$(BENCHMARKS)); do $(BIN)/python benchmarks/$$name.py || exit; done
 
