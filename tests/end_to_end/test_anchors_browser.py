@@ -16,7 +16,8 @@ WORKING_WITH_NO_OLD_ANSWER = """
 def test_the_two_things_to_try_a_number_that_is_too_large_and_the_reset(open_notebook, tmp_path):
     notebook = nbformat.read(notebooks.find(["10"])[0], as_version=4)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
-    code[1].source = "\n".join(cell.source for cell in code[1:4])  # the imports, the table and the forest
+    explorer = next(place for place, cell in enumerate(code) if "AnchorExplorer(" in cell.source)
+    code[1].source = "\n".join(cell.source for cell in code[1:explorer])  # the imports, the table and the forest
     nbformat.write(notebook, tmp_path / "10.ipynb")
     page = open_notebook(str(tmp_path / "10.ipynb"), "AnchorExplorer(", small=False)  # as the prose describes it
     prediction, result = page.locator(".anchor-prediction"), page.locator(".anchor-result")

@@ -83,6 +83,8 @@ def test_examples_scored_by_an_anchor():
     assert meets["knn"] == 2
     mean = result("anchors_correctness").mean(numeric_only=True)
     states("10", *(f"{mean[name]:.1f}" for name in ("coverage", "if", "rif")), under="Recap")
+    as_coded = result("anchors_correctness")["rif_loss"]
+    states("10", f"{mean['rif']:.1f}", f"{as_coded.min():.1f}", f"{as_coded.max():.1f}", under="Recap")
     assert abs(mean["rif"] - mean["knn"]) < 0.06 and mean["if"] < mean["local"] < mean["rif"]
 
 

@@ -1,7 +1,7 @@
 """Check what the user hands over: the table, the row, the texts and the model's answers."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from exemplars.errors import InputError
 
-Batch = pd.DataFrame | list[str]  # what a model is asked about: rows or texts
-Row = Mapping[Hashable, object] | pd.Series | pd.DataFrame
+Batch: TypeAlias = pd.DataFrame | list[str]  # what a model is asked about: rows or texts
+Row: TypeAlias = Mapping[Hashable, object] | pd.Series | pd.DataFrame
 ClassNames = Mapping[Hashable, str] | Sequence[str]
 
 

@@ -98,7 +98,7 @@ def conditions(anchor: Anchor, train: pd.DataFrame) -> Figure:
         if values.dtype.kind in "iuf" and pd.notna(explained):
             parts = [values[meets], values[~meets].dropna()]  # Overlaid and not stacked, as the scale is logarithmic.
             ax.hist(parts, min(values.nunique(), 100), color=[BLUE, _PALE], log=True, histtype="stepfilled")
-            ax.axvline(explained, **_DASHED)
+            ax.axvline(pd.to_numeric(explained), **_DASHED)
             ax.locator_params("x", nbins=4)
             ax.set(ylabel="training rows", xlabel=f"this row: {explained:,.8g} (dashed)")
         else:

@@ -241,9 +241,10 @@ def toy(x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray, explanations: M
 
 
 def _toy_points(ax: Axes, x_train: np.ndarray, y_train: np.ndarray, x: np.ndarray) -> None:
-    ax.scatter(*x_train[y_train == 0].T, color=BLUE, marker="o", s=60, label="class 0", zorder=3)
-    ax.scatter(*x_train[y_train == 1].T, color=ORANGE, marker="s", s=60, label="class 1", zorder=3)
-    ax.scatter(*x.T, color="black", marker="*", s=110, label="explanandum", zorder=3)
+    for label, shade, marker in ((0, BLUE, "o"), (1, ORANGE, "s")):
+        points = x_train[y_train == label]
+        ax.scatter(points[:, 0], points[:, 1], color=shade, marker=marker, s=60, label=f"class {label}", zorder=3)
+    ax.scatter(x[:, 0], x[:, 1], color="black", marker="*", s=110, label="explanandum", zorder=3)
     for number, point in enumerate(x_train):
         ax.annotate(str(number), point, (5, 6), textcoords="offset points")
     for letter, point in zip(ascii_uppercase, x, strict=False):

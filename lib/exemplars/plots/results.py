@@ -116,7 +116,8 @@ def bars(table: pd.DataFrame, *metrics: str) -> Figure:
     import seaborn as sns
 
     height = max(2.6, 0.9 + 0.24 * table["explainer"].nunique())
-    figure, panels = _panel_each_run(table, metrics, [], size=(4.4, height), across=max(len(metrics), 2))
+    across = 3 if len(metrics) > 2 else 2
+    figure, panels = _panel_each_run(table, metrics, [], size=(4.4, height), across=across)
     for ax, metric, rows in panels:
         names = [title(name) for name in rows["explainer"]]
         palette = [colour(name) for name in rows["explainer"]]

@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rcParams
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -105,7 +106,7 @@ def colour(explainer: str) -> str:
     return look(explainer).colour
 
 
-def line_style(explainer: str) -> dict[str, str]:
+def line_style(explainer: str) -> dict:
     """An explainer's colour, marker and legend entry, as arguments for `plot` or seaborn's `lineplot`."""
     shade, marker = look(explainer)
     return {"color": shade, "marker": marker, "markeredgecolor": shade, "label": entry(name_of(explainer))}
@@ -214,7 +215,7 @@ def diagonal(ax: Axes, through: float = 0) -> None:
 
 def with_legend(figure: Figure) -> Figure:
     """The figure, with one legend at its right for all that its panels label."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

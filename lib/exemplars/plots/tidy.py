@@ -28,9 +28,9 @@ def separate_runs(table: pd.DataFrame, along: Sequence[str] = ("n",)) -> tuple[p
     """
     along = [column for column in along if column in table]
     rows = table.reset_index(drop=True)
+    apart = run_columns(rows, along)
     for column in option_columns(rows, along):
         rows[column] = rows[column].astype(object).map(option_text)
-    apart = run_columns(rows, along)
 
     identity = [column for column in dict.fromkeys([*_RESULT, *along, *apart, "seed"]) if column in rows]
     rows = rows.drop_duplicates([*identity, "value"])

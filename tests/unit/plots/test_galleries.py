@@ -47,7 +47,7 @@ def test_figure_1_fills_a_slide_and_stays_small(pictures):
     assert Image.open(BytesIO(saved)).width >= 1920 and len(saved) < 600_000
 
 
-@pytest.mark.parametrize(("columns", "rows", "lines"), [(4, 2, 2), (1, 1, 4), (2, 3, 1)])
+@pytest.mark.parametrize(("columns", "rows", "lines"), [(4, 2, 2), (1, 1, 4), (3, 3, 3)])
 def test_no_caption_is_cut_off(pictures, columns, rows, lines):
     caption = "\n".join(["labelled dog, loss 0.37"] * lines)
     figure = gallery_figure(pictures, {f"Title {k}": [(k, caption)] * rows for k in range(columns)})
