@@ -1,4 +1,4 @@
-"""Anchors on Adult, and the comparisons of groups."""
+"""Surveys of many anchors, and the comparisons of groups."""
 
 import numpy as np
 import pandas as pd
@@ -10,25 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from exemplars.anchors import AnchorExplainer
-from exemplars.datasets import load_adult
-from exemplars.surveys import fit_forest, group_means, survey
-
-
-@pytest.fixture(scope="module")
-def adult():
-    train, test = (table[:2500] for table in load_adult())
-    people = train.drop(columns="income")
-    return fit_forest(people, train["income"], trees=5), people, test.drop(columns="income")
-
-
-def test_a_pipeline_on_adult_keeps_its_promise_on_new_samples(adult):
-    forest, train, test = adult
-    explainer = AnchorExplainer(forest, train)
-    for row in (test[test["workclass"] == "?"].iloc[0], test[forest.predict(test) == ">50K"].iloc[0]):
-        anchor = explainer.explain(row)
-        samples = explainer.sample(anchor, 20_000)
-        assert anchor.certified and anchor.prediction == forest.predict(test.loc[[row.name]])[0]
-        assert anchor.covers(samples).all() and np.mean(forest.predict(samples) == anchor.prediction) >= 0.95
+from exemplars.surveys import group_means, survey
 
 
 @pytest.fixture

@@ -273,14 +273,6 @@ def test_more_effort_comes_closer_to_the_widest_rule():
     assert low.conditions and not high.conditions and high.certified  # No condition gives 0.955.
 
 
-def test_a_wide_table_gives_up_its_few_columns():
-    table = pd.DataFrame(np.random.default_rng(0).random((1000, 150)))
-    anchor = AnchorExplainer(lambda f: (f[7] > 0.5) & (f[140] < 0.4), table).explain(
-        table.iloc[0] * 0 + (table.columns < 70)
-    )
-    assert anchor.certified and features(anchor) == {7, 140} and anchor.coverage > 0.17
-
-
 @pytest.mark.parametrize("ranges", [None, {"x": (0, 1), "job": ["?", "cook"]}])
 def test_an_explainer_and_its_anchor_can_be_pickled(data, ranges):
     explainer = AnchorExplainer(

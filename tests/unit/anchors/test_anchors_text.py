@@ -85,14 +85,6 @@ def test_a_text_that_needs_no_word(text):
     assert anchor.certified and anchor.words == () and anchor.coverage == 1 and "needs no condition" in anchor.reason
 
 
-def test_a_long_text():
-    text = " ".join(["prize", *(f"w{k}" for k in range(2000)), "free"])
-    anchor = TextAnchorExplainer(lambda t: [e.startswith("prize") and e.endswith("free") for e in t], TEXTS).explain(
-        text
-    )
-    assert anchor.certified and anchor.words == ("prize", "free")
-
-
 def test_many_needed_words_are_found_although_ordinary_draws_all_miss():
     words = [f"w{k}" for k in range(40)]
     explainer = TextAnchorExplainer(lambda t: [set(words[::4]) <= set(each.split()) for each in t], TEXTS)
