@@ -1,6 +1,8 @@
 """Notebook 01's opening in a real JupyterLab, started as `make lab` starts it: at the top of the project."""
 
+import runpy
 import shutil
+from pathlib import Path
 
 import browser
 import nbformat
@@ -18,12 +20,13 @@ print("All", "done")"""
 
 
 @browser.needs_chromium
-def test_a_renamed_and_edited_notebook_says_so_under_its_title_and_its_links_open(tmp_path):
+def test_a_renamed_and_edited_notebook_says_so_under_its_title_and_its_links_open(tmp_path, monkeypatch):
+    monkeypatch.delenv("EXEMPLARS_OUT")
     notebook = notebooks.read(notebooks.find(["01"])[0])
     opening, parameters = notebook.cells[0], next(cell for cell in notebook.cells if cell.cell_type == "code")
-    opening.source += "\n\n[The settings](../docs/parameters.md)"
-    parameters.source += "\nseed = 1\nsede = 1"
-    begin = "import exemplars as ex\nex.begin(globals(), notebook='01', settings=False)"
+    opening.source += "\n\n[A late term](../docs/glossary.md#tracin)"
+    parameters.source += "\nseed = 1\nsede = 1\nsubsets = 50"
+    begin = "import exemplars as ex\nex.begin(globals(), notebook='01')"
     notebook.cells = [opening, parameters, *map(nbformat.v4.new_code_cell, (begin, SLOW_STEP))]
     shutil.copytree(bundled("docs"), tmp_path / "docs")
     (tmp_path / "notebooks").mkdir()
@@ -34,7 +37,17 @@ def test_a_renamed_and_edited_notebook_says_so_under_its_title_and_its_links_ope
         expect(browser.run_all(page).get_by_text("All done")).to_be_visible()
         expect(page.get_by_text("Did you mean 'seed'?")).to_be_visible()
         under_title = page.locator(".jp-Notebook h1").evaluate("title => getComputedStyle(title, '::after').content")
-        assert under_title == f'"{NOTE} seed."'
+        assert under_title == f'"{NOTE} seed, subsets."'
         assert page.locator("[data-mime-type='application/vnd.jupyter.stderr']").count() == 0
-        page.get_by_role("link", name="The settings").click()
-        expect(page.locator(".jp-MarkdownViewer h1")).to_contain_text("Parameters")
+        assert [path.name[:20] for path in tmp_path.glob("notebooks/runs/*")] == ["01-seed=1-subsets=50"]
+        assert list(tmp_path.glob("notebooks/runs/*/figures/01.parameters.json"))  # nothing is held back here
+        page.get_by_role("link", name="A late term").click()
+        expect(page.locator(".jp-MarkdownViewer [data-jupyter-id='TracIn']")).to_be_in_viewport(timeout=30_000)
+        expect(page.locator(".jp-MarkdownViewer h1")).not_to_be_in_viewport()
+
+
+def test_every_linked_section_has_the_anchor_that_jupyterlab_needs():
+    script = runpy.run_path(str(Path(__file__).parents[2] / "scripts/heading_anchors.py"))
+    texts = {page: (page.read_text("utf-8"), sections) for page, sections in script["linked_sections"]().items()}
+    stale = [page.name for page, (text, sections) in texts.items() if script["with_anchors"](text, sections) != text]
+    assert stale == [], "run: python scripts/heading_anchors.py"
