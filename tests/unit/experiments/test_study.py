@@ -308,7 +308,7 @@ def test_a_studys_metrics_come_from_the_plain_formulas(name, monkeypatch, blobs,
     else:
         monkeypatch.setattr(formulas, f"{name}_of_each", lambda indices, _: np.full(len(indices), 0.125))
     x, y, _ = blobs()
-    study = ex.Study(replace(made_up(x, y), meets_rule=x[:, 0] > 0), QUICK.but(explainers=["knn"], sizes=[2]))
+    study = ex.Study(replace(made_up(x, y), meets_rule=x[:, 0] > 0), QUICK.but(explainers=["knn"], sizes=[40]))
     assert pd.concat([study.table(), study.for_rule().table()]).set_index("metric").at[name, "value"] == 0.125
 
 
