@@ -154,12 +154,9 @@ def run_columns(table: pd.DataFrame, along: Sequence[str] = ("n",)) -> list[str]
     apart = []
     for column in option_columns(table, along):
         values = table[column].astype(object).map(option_text)
-        if column in _KINDS_OF_RUN or not result:
-            several = values.nunique() > 1
-        else:
-            by_result = values.groupby([table[key].to_numpy() for key in result], dropna=False)
-            several = by_result.nunique().max() > 1
-        if several:
+        by_result = values.groupby([table[key].to_numpy() for key in result] or np.zeros(len(table)), dropna=False)
+        several_kinds = column in _KINDS_OF_RUN and table[column].nunique() > 1
+        if several_kinds or by_result.nunique().max() > 1:
             apart.append(column)
     return apart
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from inspect import signature
 
 from exemplars.errors import InputError, as_list, as_number, check_choice
-from exemplars.explainers import EXPLAINERS
+from exemplars.explainers import EXPLAINERS, Explainer
 from exemplars.explainers.tracin import TracIn
 from exemplars.models import Trained
 
@@ -37,7 +37,7 @@ def with_option(name: str, option: str, value: object) -> str:
     return f"{name}({option}={chosen.get(option, value)})"
 
 
-def explainer_entry(name: str) -> Entry:
+def explainer_entry(name: str) -> Callable[..., Explainer]:
     """The entry of `EXPLAINERS` that a name stands for."""
     return EXPLAINERS[split_name(name)[0]]
 

@@ -14,7 +14,7 @@ from exemplars.experiments.setting_checks import list_of_sizes
 from exemplars.explainers import Explainer
 from exemplars.explainers.ranking import top_n
 from exemplars.metrics.explanations import METRICS, Explanations, Row, measure, measure_rule
-from exemplars.models import Inputs, Trained
+from exemplars.models.trained import Data, Trained
 from exemplars.support.arrays import as_array
 
 COLUMNS = ["dataset", "seed", "explainer", "n", "metric", "value", "low", "high"]
@@ -35,7 +35,7 @@ _DIAGNOSTICS = [
 
 def evaluate(
     trained: Trained,
-    x: Inputs,
+    x: Data,
     explainers: Mapping[str, Explainer | ArrayLike],
     sizes: Sequence[int] = (2, 5, 10),
     *,

@@ -4,6 +4,7 @@ A command line or a YAML file may have left a number or a list as text, so the c
 """
 
 from collections.abc import Callable, Iterable
+from typing import cast
 
 from exemplars.errors import InputError, as_list, as_number, check_choice, check_count, check_number
 from exemplars.experiments.options import split_name
@@ -49,7 +50,7 @@ def list_of_explainers(value: object, name: str) -> tuple[str, ...]:
 
 def torch_device(value: object, name: str) -> str:
     """A device that torch can use here."""
-    return str(check_device(value))
+    return str(check_device(cast(str, value)))
 
 
 def checked_on_use(value: object, name: str) -> object:

@@ -32,6 +32,7 @@ from exemplars.explainers.ranking import SELECTIONS, TopN, check_size, summarise
 from exemplars.metrics.explanations import METRICS, OURS, Explanations, Row, measure, measure_rule
 from exemplars.models import Inputs, Trained, random_subsets
 from exemplars.models.registry import HEAD
+from exemplars.models.trained import Data
 from exemplars.support.cache import Arrays
 
 _HELD_OUT_SUBSETS = 200
@@ -97,7 +98,7 @@ class Study:
     @staticmethod
     def from_model(
         trained: Trained,
-        x_test: Inputs,
+        x_test: Data,
         y_test: ArrayLike | None = None,
         settings: Settings | None = None,
         name: str = "own",

@@ -43,7 +43,7 @@ class StudyCache:
         code: Hashable = None  # tells two explainers of one name apart in memory, as when a plugin is loaded again
         version: object = "ours"
         arguments: dict[str, object] = {}
-        if explainer in self.added:
+        if explainer is not None and explainer in self.added:
             code = self.added[explainer].token
             version = None
         elif explainer is not None:

@@ -5,17 +5,19 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 from exemplars.datasets import Dataset
 from exemplars.errors import InputError
 from exemplars.experiments.features import Features
 from exemplars.experiments.model import Model
 from exemplars.models import Inputs, Trained
+from exemplars.models.trained import Data
 from exemplars.support.arrays import as_array
 from exemplars.support.cache import digest
 
 
-def trained_model(trained: Trained, x_test: Inputs, y_test: ArrayLike | None, name: str, version: str | None) -> Model:
+def trained_model(trained: Trained, x_test: Data, y_test: ArrayLike | None, name: str, version: str | None) -> Model:
     """The model with a data set that holds its training rows, followed by the test rows."""
     if not isinstance(trained, Trained):
         raise InputError(f"from_model takes the result of wrap or fit, not {type(trained).__name__}.")
@@ -74,12 +76,12 @@ def _positions(y: ArrayLike | None, classes: np.ndarray, count: int) -> np.ndarr
 
 
 def _items(
-    trained: Trained, x_test: Inputs, test_inputs: Inputs, vectors: np.ndarray
+    trained: Trained, x_test: Data, test_inputs: Inputs, vectors: np.ndarray
 ) -> tuple[Literal["text", "image", "embedding"], np.ndarray]:
     """What a gallery shows of each row: its text, its picture if it has 1 or 3 channels, or only its name."""
     if trained.texts is not None and isinstance(next(iter(x_test)), str):
         return "text", np.array([*trained.texts, *x_test], dtype=object)
-    if getattr(test_inputs, "ndim", 0) == 4 and test_inputs.shape[1] in (1, 3):
+    if isinstance(test_inputs, Tensor) and test_inputs.ndim == 4 and test_inputs.shape[1] in (1, 3):
         channels = test_inputs.shape[1]
         pixels = np.concatenate([as_array(trained.x[:]), as_array(test_inputs)]).transpose(0, 2, 3, 1)
         pixels = 255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)

@@ -15,6 +15,7 @@ import exemplars as ex
 from exemplars import datasets
 from exemplars.experiments.faithfulness import faithfulness
 from exemplars.experiments.outliers import with_wrong_labels
+from exemplars.experiments.study import _say_once
 from exemplars.models import retrain
 from exemplars.support import cache
 
@@ -93,6 +94,7 @@ def test_it_gets_the_seed_and_another_for_each_repeat(study_of):
 
 
 def test_explainers_that_cannot_serve_it_are_named_with_the_reason(study_of, capsys):
+    _say_once.cache_clear()  # another test may have left out the same explainers
     study = study_of(bayes, explainers=["if", "tracin", "dm", "knn"], subsets=6, retrained=2)
     assert study.explainers == ["dm", "knn"] == list(study.table()["explainer"].unique())
     assert "gradients" in study.left_out["if"] and "gradients" in study.left_out["tracin"]
