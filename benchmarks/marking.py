@@ -1,4 +1,7 @@
-"""How long a class of 100 takes to mark, beside the time that nbgrader takes just to run a solved notebook."""
+"""How long a class of 100 takes to mark, beside the time that nbgrader takes just to run a solved notebook.
+
+No answer hangs. One that did would add twice the time limit, whatever the machine.
+"""
 
 import copy
 import os
@@ -18,11 +21,10 @@ from nbgrader.preprocessors import Execute
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = [nbformat.read(path, 4) for path in sorted((ROOT / "assignments").glob("[0-9]*.ipynb"))]
 STUDENTS = 100
-ENDLESS_LOOP = "while True: pass"
 
 
 def submission(student: int, rng: np.random.Generator) -> tuple[nbformat.NotebookNode, float]:
-    """A notebook, and the marks that it deserves. A fifth of the answers are blank or wrong, and two students loop."""
+    """A notebook, and the marks that it deserves. A fifth of the answers are blank or wrong."""
     notebook = copy.deepcopy(SOURCES[student % len(SOURCES)])
     cells = {cell.metadata.nbgrader.grade_id: cell for cell in notebook.cells if "nbgrader" in cell.metadata}
     marks = 0
@@ -30,14 +32,10 @@ def submission(student: int, rng: np.random.Generator) -> tuple[nbformat.Noteboo
         if not name.endswith("_solution"):
             continue
         fault = rng.choice(["", "raise NotImplementedError()", "return 0"], p=[0.8, 0.1, 0.1])
-        if student == 0 and name == "hessian_solution":
-            fault = ENDLESS_LOOP
         if fault:
             answer.source = re.sub("# BEGIN SOLUTION.*?# END SOLUTION", fault, answer.source, flags=re.DOTALL)
         else:
             marks += cells[name.removesuffix("_solution")].metadata.nbgrader.points
-    if student == 1:
-        notebook.cells.append(nbformat.v4.new_code_cell(ENDLESS_LOOP))
     return notebook, marks
 
 

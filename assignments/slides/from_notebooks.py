@@ -20,6 +20,7 @@ NOTEBOOKS = Path(__file__).resolve().parents[2] / "notebooks"
 
 class FromNotebook(SphinxDirective):
     required_arguments = 2
+    final_argument_whitespace = True
 
     def cells(self) -> list[NotebookNode]:
         paths = sorted(Path(self.config.notebooks).glob(f"{self.arguments[0]}_*.ipynb"), key=lambda path: path.stem)
@@ -27,6 +28,9 @@ class FromNotebook(SphinxDirective):
             raise self.error(f"There is no notebook {self.arguments[0]}.")
         self.env.note_dependency(str(paths[0]))
         return nbformat.read(paths[0], as_version=4).cells  # a -Copy1 sorts after its original
+
+    def prose(self) -> str:
+        return "\n\n".join(cell.source for cell in self.cells() if cell.cell_type == "markdown")
 
     def cells_from_tag(self) -> list[NotebookNode]:
         """The cell that has the tag, and all those below it."""
@@ -53,15 +57,16 @@ class Summary(FromNotebook):
 
     def run(self) -> list[nodes.Node]:
         name = self.arguments[1]
-        text = "\n\n".join(cell.source for cell in self.cells() if cell.cell_type == "markdown")
-        return self.render(self.find(rf"^(?:\*\*{name}\.\*\* |## {name}\n+)(.*?)(?=^\*\*[\w ]+\.\*\*|^#|\Z)", text))
+        return self.render(
+            self.find(rf"^(?:\*\*{name}\.\*\* |## {name}\n+)(.*?)(?=^\*\*[\w ]+\.\*\*|^#|\Z)", self.prose())
+        )
 
 
 class Formula(FromNotebook):
-    """The first displayed formula of a tagged Markdown cell. Two that stand side by side there get a line each."""
+    """The first displayed formula that starts with these symbols. Two that stand side by side get a line each."""
 
     def run(self) -> list[nodes.Node]:
-        formula = self.find(r"\$\$(.*?)\$\$", self.cells_from_tag()[0].source)
+        formula = self.find(rf"\$\$\s*({re.escape(self.arguments[1])}.*?)\$\$", self.prose())
         return self.render("\n\n".join(f"$${part.strip()}$$" for part in formula.split(r"\qquad")))
 
 
@@ -149,7 +154,7 @@ def setup(app: Sphinx) -> None:
     """Sphinx calls this."""
     app.add_config_value("notebooks", str(NOTEBOOKS), "env")
     app.add_directive("notebook-summary", Summary)
-    app.add_directive("cell-formula", Formula)
+    app.add_directive("notebook-formula", Formula)
     app.add_directive("cell-table", Table)
     app.add_directive("cell-last-paragraph", LastParagraph)
     app.add_directive("cell-comment", Comment)
