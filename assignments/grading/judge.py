@@ -35,12 +35,13 @@ class Judge:
                 self._try(question)
 
     def _code_in(self, cell: Cell) -> str:
-        """A code cell's text, or that of another cell if it holds an answer."""
+        """A code cell's text, or that of another cell if it holds an answer that is still wanted."""
         if cell.is_code:
-            return cell.text
+            return re.sub(r"\A\s*%%(time|capture)\b.*", "", cell.text)  # they would make the cell one statement
         text = re.sub(r"^\s*```.*", "", cell.text, flags=re.MULTILINE)
         text = re.sub(r"^#+ (?=def )", "", text)  # the keys 1 to 6 make a heading of a cell's first line
-        if not any(seems_to_define(text, name) for name in self._assignment.answer_names):
+        wanted = [name for question, verdict in self.verdicts.items() if not verdict.passed for name in question.names]
+        if not any(seems_to_define(text, name) for name in wanted):
             return ""
         if any(cell.text == ours.text for ours in self._assignment.cells if not ours.is_code):
             return ""

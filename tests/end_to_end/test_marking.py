@@ -63,6 +63,7 @@ def rewritten_checks():
 def with_written_answer():
     notebook = answering(double=f"def double(x):\n    raise ValueError('{MARKUP}')")
     cell(notebook, "why").source = "YOUR ANSWER HERE"
+    notebook.cells.append(new_markdown_cell("root = the opposite of a square"))
     notebook.cells.insert(place(notebook, "why") + 1, new_markdown_cell(f"Because {MARKUP}"))
     return notebook
 
@@ -78,6 +79,7 @@ CLASS = {
     "answer hangs": (answering(double=f"def double(x):\n    {LOOP}"), 6, "Question 1 · Double: The answer ran for"),
     "answer crashes": (answering(double="import os\ndef double(x):\n    os._exit(1)"), 6, "answer crashed Python"),
     "answer exits": (answering(double="import sys\ndef double(x):\n    sys.exit(0)"), 6, ""),
+    "timed cell": (answering(double="%%time\nimport nothing\ndef double(x):\n    return 2 * x"), 7, "'nothing'"),
     "waits for input": (adding("input()", "double_solution"), 7, "EOFError"),
     "missing package": (
         answering(double="import no_such_package, operator\ndef double(x):\n    return operator.mul(2, x)"),
