@@ -2,6 +2,3 @@
 
 `explainers/curvature.py` says what a back end must offer, and `explainers/choice.py` loads one by name.
 """
-
-from exemplars.explainers.curvature import MAX_PARAMETERS as MAX_PARAMETERS
-from exemplars.models.autograd import agrees_with_autograd as agrees_with_autograd

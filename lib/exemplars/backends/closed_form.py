@@ -11,7 +11,7 @@ from torch import Tensor
 
 from exemplars.backends.gradients import gradient_by_logits
 from exemplars.errors import InputError
-from exemplars.explainers.curvature import Curvature, Unsupported
+from exemplars.explainers.curvature import Curvature, check_output_layer_only
 from exemplars.explainers.tracin import TracIn
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.solver import output_weights
@@ -45,8 +45,7 @@ class ClosedForm(Curvature):
 
     @classmethod
     def check(cls, trained: Trained) -> None:
-        if trained.head is None:
-            raise Unsupported("it serves a plain output layer alone: pass layers='last' to fit or wrap")
+        check_output_layer_only(trained)
         super().check(trained)
 
     def products(self, x: Inputs, labels: Tensor) -> Tensor:

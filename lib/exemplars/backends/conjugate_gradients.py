@@ -8,7 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from exemplars.errors import InputError
-from exemplars.explainers.curvature import Curvature, Unsupported
+from exemplars.explainers.curvature import Curvature, Unsupported, check_output_layer_only
 from exemplars.models import Inputs, Trained, objective
 from exemplars.models.optimum import LayerObjective
 from exemplars.support.arrays import as_array, blocks
@@ -33,8 +33,7 @@ class ConjugateGradients(Curvature):
 
     @classmethod
     def check(cls, trained: Trained) -> None:
-        if trained.head is None:
-            raise Unsupported("it serves a plain output layer alone: pass layers='last' to fit or wrap")
+        check_output_layer_only(trained)
 
     def products(self, x: Inputs, labels: Tensor) -> Tensor:
         parts = []

@@ -135,8 +135,6 @@ class Explainer(ABC):
         """
         return True
 
-    serves = classmethod(lambda cls, trained: cls.can_explain(trained))  # type: ignore
-
     @staticmethod
     def why(score: float) -> str:
         """Say why an example is shown.

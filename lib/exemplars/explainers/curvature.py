@@ -61,3 +61,9 @@ class Curvature(ABC):
     def penalty(self) -> float:
         """The damping beside the summed, not the averaged, loss."""
         return self.damping * len(self.trained.y)
+
+
+def check_output_layer_only(trained: Trained) -> None:
+    """Raise `Unsupported` unless the explainers work on a plain output layer, and on nothing else."""
+    if trained.head is None:
+        raise Unsupported("it serves a plain output layer alone: pass layers='last' to fit or wrap")

@@ -27,6 +27,11 @@ def probabilities(logits: Tensor, dim: int = -1) -> Tensor:
     return logits.sigmoid() if logits.shape[dim] == 1 else logits.softmax(dim)
 
 
+def as_probabilities(targets: Tensor, n_classes: int) -> Tensor:
+    """Targets as a probability for each class. A label gives all of it to one."""
+    return targets if targets.is_floating_point() else functional.one_hot(targets, n_classes)
+
+
 def margin(logits: Tensor, labels: Tensor) -> Tensor:
     """The log-odds of each label, log(p / (1 - p))."""
     logits = per_class(logits)

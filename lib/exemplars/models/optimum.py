@@ -11,8 +11,8 @@ from typing import Self
 
 import numpy as np
 from scipy import special
-from torch import nn
 
+from exemplars.models.objective import as_probabilities
 from exemplars.models.solver import output_weights
 from exemplars.models.trained import Matrix, Trained
 from exemplars.support.arrays import as_array
@@ -35,9 +35,7 @@ class LayerObjective:
     @classmethod
     def of(cls, trained: Trained) -> Self:
         """The objective of a model's output layer."""
-        targets = trained.targets
-        if not targets.is_floating_point():
-            targets = nn.functional.one_hot(targets, len(trained.classes))
+        targets = as_probabilities(trained.targets, len(trained.classes))
         weighted = as_array(targets * trained.weights[:, None]).astype(float)
         theta = as_array(output_weights(trained)).astype(float)
         return cls(trained.feature_matrix(trained.x), theta, weighted, trained.l2)

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from exemplars.errors import InputError
 from exemplars.models.modes import seeded
-from exemplars.models.objective import probabilities
+from exemplars.models.objective import as_probabilities, probabilities
 from exemplars.models.trained import Trained
 
 UNCONVERGED = "Training does not converge on these features. Put their columns on one scale, or raise l2."
@@ -136,9 +136,7 @@ class Problem:
 def head_problem(trained: Trained, dtype: torch.dtype = torch.float64) -> Problem:
     """The convex problem of the output layer, started from its present weights."""
     start = output_weights(trained)
-    targets = trained.targets
-    if not targets.is_floating_point():
-        targets = nn.functional.one_hot(targets, len(trained.classes))
+    targets = as_probabilities(trained.targets, len(trained.classes))
     targets = targets.T[-len(start) :]  # a single logit is the last class's
     features = trained.padded_features(trained.x)
     return Problem(features.to(dtype), targets.to(dtype), trained.penalty, start.to(dtype))
