@@ -8,6 +8,7 @@ from logistic import effects_in_numpy
 import exemplars as ex
 from exemplars import metrics
 from exemplars.experiments.faithfulness import margin_drops
+from exemplars.explainers.beyond import pricing
 from exemplars.explainers.beyond.local import Local
 from exemplars.metrics.explanations import is_outlier
 
@@ -80,3 +81,15 @@ def test_an_ambiguous_explanandum_is_shown_the_outliers_that_decide_it(problem):
     outliers = {name: is_outlier(trained.losses())[indices].mean() for name, indices in shown.items()}
     flips = {name: (margin_drops(trained, t, indices) > trained.margins(t)).mean() for name, indices in shown.items()}
     assert outliers["local"] > max(0.1, 5 * outliers["rif"]) and flips["local"] > max(0.4, 3 * flips["rif"])
+
+
+def test_prices_hold_when_all_explananda_rank_the_examples_alike():
+    rng = np.random.default_rng(0)
+    effect = torch.tensor(np.outer(rng.uniform(1, 2, 400), rng.exponential(size=600)))
+    cosine = torch.tensor(rng.uniform(size=(400, 600)))
+    solver = pricing.Problem(lambda: [(effect, cosine)], {0: 5}, 600)
+    strongest, nearest = map(pricing.joined, solver.ranked(lambda size, _: size, lambda _, near: near))
+    terms = solver.settle(0.0, 0.02, strongest, nearest)
+    shown = (effect + terms.closeness * cosine - terms.price).topk(5).indices
+    assert strongest.overlap == 1 and metrics.overlap(shown) < 0.021
+    assert effect.gather(1, shown).mean() > 2 * effect.mean()

@@ -12,10 +12,17 @@ from sklearn.linear_model import Lasso, LogisticRegression
 import exemplars as ex
 from exemplars import metrics
 from exemplars.explainers import base
+from exemplars.explainers.beyond import pricing
 from exemplars.models import random_subsets, retrain
 
 BACKENDS = ["captum", "closed_form"]
 EXACT = [*BACKENDS, "gauss_newton"]
+
+
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    """No test here is about the limits of `local`, whose search would take most of the time."""
+    monkeypatch.setattr(pricing, "_MOST_ROUNDS", 20)
 
 
 def ones(x):

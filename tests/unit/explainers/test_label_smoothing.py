@@ -61,7 +61,7 @@ def smoothed(request, blobs):
     return trained, t
 
 
-@pytest.mark.parametrize("backend", ["captum", "closed_form", "gauss_newton"])
+@pytest.mark.parametrize("backend", ["captum", "closed_form", "gauss_newton", "conjugate_gradients"])
 def test_influence_and_its_relatives_equal_their_formulas(smoothed, backend):
     trained, t = smoothed
     theta = theta_of(trained)
@@ -69,7 +69,7 @@ def test_influence_and_its_relatives_equal_their_formulas(smoothed, backend):
     hessian = torch.autograd.functional.hessian(lambda at: training_losses(trained, at).sum(), theta, vectorize=True)
     shifts = torch.linalg.solve(hessian + ROWS * L2 * torch.eye(len(theta)).double(), of_z.T)
     influence = of_t @ shifts
-    np.testing.assert_allclose(ex.Influence(trained, backend).scores(t), influence, atol=1e-9)
+    np.testing.assert_allclose(ex.Influence(trained, backend).scores(t), influence, atol=1e-7)
 
     divisors = {
         "l": (of_z * shifts.T).sum(1).sqrt(),
@@ -78,7 +78,7 @@ def test_influence_and_its_relatives_equal_their_formulas(smoothed, backend):
     }
     for variant, divisor in divisors.items():
         scores = ex.RelativeInfluence(trained, backend, variant).scores(t)
-        np.testing.assert_allclose(scores, influence / divisor, atol=1e-8)
+        np.testing.assert_allclose(scores, influence / divisor, atol=1e-6)
 
 
 @pytest.mark.parametrize("backend", ["captum", "closed_form"])

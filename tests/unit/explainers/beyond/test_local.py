@@ -51,18 +51,6 @@ def test_no_choice_of_examples_holds_more_within_the_same_limits(seed):
     assert np.take_along_axis(effect, ours, 1).sum() >= 0.98 * (every * effect).sum((1, 2))[allowed].max()
 
 
-def test_prices_hold_when_all_explananda_rank_the_examples_alike():
-    rng = np.random.default_rng(0)
-    effect = torch.tensor(np.outer(rng.uniform(1, 2, 400), rng.exponential(size=600)))
-    cosine = torch.tensor(rng.uniform(size=(400, 600)))
-    solver = pricing.Problem(lambda: [(effect, cosine)], {0: 5}, 600)
-    strongest, nearest = map(pricing.joined, solver.ranked(lambda size, _: size, lambda _, near: near))
-    terms = solver.settle(0.0, 0.02, strongest, nearest)
-    shown = (effect + terms.closeness * cosine - terms.price).topk(5).indices
-    assert strongest.overlap == 1 and metrics.overlap(shown) < 0.021
-    assert effect.gather(1, shown).mean() > 2 * effect.mean()
-
-
 def test_limits_that_cannot_be_met_are_refused(blobs):
     x, y, _ = blobs()
     trained = ex.fit(x, y, 1e-2)
