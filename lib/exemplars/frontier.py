@@ -36,7 +36,7 @@ class Frontier(NamedTuple):
 
 
 def ingredients(study: Study) -> Ingredients:
-    """What `local` ranks by: merit = |effect| + closeness * cosine - price.
+    """What `local` ranks by: ``merit = |effect| + closeness * cosine - price``.
 
     Parameters
     ----------

@@ -5,7 +5,7 @@ import contextlib
 import io
 import re
 from itertools import pairwise
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import browser
 import pytest
@@ -112,19 +112,32 @@ def test_the_sidebar_has_its_parts_and_every_page_once(book):
     assert len(listed) == len(set(listed)) and {*CHAPTERS, "docs/glossary.html", "CHANGELOG.html"} <= set(listed)
 
 
-@pytest.mark.parametrize(
-    ("query", "pages"),
-    [
-        ("IF", {"02_explainers", "docs/glossary"}),
-        ("overlap", {"05_distinguishability", "docs/glossary"}),
-        ("custom explainer", {"docs/extending"}),
-    ],
-)
-def test_search_from_the_disk_finds_the_right_pages_and_quotes_them(book, page, query, pages):
-    page.goto(f"{(book / 'search.html').as_uri()}?q={query}")
-    first = page.locator("ul.search li").all()[:3]
-    assert pages <= {hit.locator("a").get_attribute("href").partition(".html")[0] for hit in first}
-    assert any(query.split()[-1].lower() in hit.locator("p").inner_text().lower() for hit in first)
+SEARCHES = {
+    "02_explainers": ["IF", "DATAMODELS", "influence functions"],
+    "05_distinguishability": ["overlap"],
+    "docs/assignments": ["grading", "homework"],
+    "docs/citing": ["citation", "How do I cite this?", "license", "licence"],
+    "docs/commands": ["install", "GPU?", "Windows"],
+    "docs/extending": ["custom explainer", "plug-in"],
+    "docs/files": ["wrong labels", '"wrong labels"', "mislabeled", "mislabelled", "Excel"],
+    "docs/glossary": ["IF", "overlap"],
+    "docs/models": ["pytorch", "GridSearchCV", "sklearn"],
+    "docs/troubleshooting": ["out of memory", "error"],
+}
+
+
+@pytest.mark.parametrize(("query", "name"), [(query, name) for name in SEARCHES for query in SEARCHES[name]])
+def test_search_from_the_disk_has_the_right_page_among_the_first_three(book, page, query, name):
+    page.goto(f"{(book / 'search.html').as_uri()}?q={quote(query)}")
+    first = page.locator("ul.search li a").all()[:3]
+    assert name in [link.get_attribute("href").partition(".html")[0] for link in first]
+
+
+def test_search_quotes_what_it_finds_and_says_when_it_finds_nothing(book, page):
+    page.goto(f"{(book / 'search.html').as_uri()}?q=gridsearchcv")
+    expect(page.locator("ul.search p").first).to_contain_text("GridSearchCV")
+    page.goto(f"{(book / 'search.html').as_uri()}?q={quote('<zzzyx>(')}")
+    expect(page.locator("#search-results")).to_have_text("No page mentions “<zzzyx>(”.")
 
 
 def test_on_a_phone_the_drawer_closes_a_figure_opens_and_a_verdict_is_beside_its_claim(book, page):

@@ -1,21 +1,23 @@
 // Search over the PAGES of searchindex.js, in place of Sphinx's own. It needs no server.
 // `Stemmer` and `stopwords` come from Sphinx's language_data.js.
 
-// These mention nearly everything, so they come after the page that explains it.
+// The manual answers a question, where a notebook may only touch on it. Some pages mention nearly everything.
+const MANUAL = /^(index|docs\/.*)\.html$/;
 const ASIDE = /^(CHANGELOG|docs\/reference|figures\/README|stored\/.*)\.html$/;
 const WORD = /[\p{L}\d]+/gu;
 
 // A word's stem, in one spelling. Case is ignored, but for the explainer IF, which is not the word "if".
 const stems = new Map([["IF", "IF"]]);
+let stemmer;
 function stem(word) {
   if (!stems.has(word)) {
-    stem.english ??= new Stemmer();
+    stemmer ??= new Stemmer(); // which is loaded after this file
     const american = word
       .toLowerCase()
       .replace(/(?<=\w{3})is(e[ds]?|ers?|ing|ations?)$/, "iz$1")
       .replace(/(?<=\w{3})our/, "or")
       .replace(/ence(s?)$/, "ense$1");
-    stems.set(word, stem.english.stemWord(american));
+    stems.set(word, stemmer.stemWord(american));
   }
   return stems.get(word);
 }
@@ -41,7 +43,7 @@ function count(term, words) {
   let found = 0;
   words.forEach((word, at) => {
     if (word === joined || word + words[at + 1] === joined) found += 1;
-    else if (term.length === 1 && joined.length > 3 && word.startsWith(joined)) found += 0.5;
+    else if (term.length === 1 && joined.length > 4 && word.startsWith(joined)) found += 0.5;
   });
   return found;
 }
@@ -70,8 +72,9 @@ function search(sought) {
   const hits = pages.map((page) => {
     const ofSections = page.sections.map((section) => 2 * score(section.head, 3) + score(section.body, 150));
     const best = Math.max(0, ...ofSections);
-    const total = best + score(page.head, 3) + 2 * score(page.body, 2000);
-    return { page, section: page.sections[ofSections.indexOf(best)], total: ASIDE.test(page.page) ? total / 2 : total };
+    const standing = ASIDE.test(page.page) ? 0.5 : MANUAL.test(page.page) ? 1.15 : 1;
+    const total = 2 * score(page.head, 3) + standing * (best + 2 * score(page.body, 2000));
+    return { page, section: page.sections[ofSections.indexOf(best)], total };
   });
   return hits.filter((hit) => hit.total > 0).sort((a, b) => b.total - a.total);
 }
