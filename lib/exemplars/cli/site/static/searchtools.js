@@ -29,7 +29,7 @@ function stemmed(text) {
 // What to look for: each word that means something, and each pair of neighbours. Punctuation is ignored.
 function terms(query) {
   const words = query.match(WORD) ?? [];
-  if (words.length === 1 && words[0].toLowerCase() === "if") return [["IF"]];
+  if (words.join(" ").toLowerCase() === "if") return [["IF"], stemmed("influence function")];
   const common = new Set(stopwords);
   const meaningful = words.filter((word) => word === "IF" || !common.has(word.toLowerCase()));
   const singles = (meaningful.length ? meaningful : words).map((word) => [stem(word)]);
