@@ -1,7 +1,6 @@
 """Which explainer suits which job on a data set, in words, from its table of results."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,17 @@ TOO_NOISY = (
 )
 _NAMES = {"if": "IF", "dm": "DM", "rif": "RIF", "tracin": "TracIn"}
 _NAMES |= {"rif_loss": "RIF as coded", "tracin_p": "TracIn as coded"}
+_BASELINES = ["random", "knn"]
+_MEASURES = ["value", "low", "high"]
+_ENOUGH_SEEDS = 3
 _BUILT_ON_INFLUENCE = {"if", "rif", "rif_loss", "local", "shortlist"}  # a model that one of these serves, all serve
 
 
 def recommend(table: pd.DataFrame, predicted: np.ndarray, labels: np.ndarray) -> str:
     """Say which explainer to use for each job. Where the data cannot tell, say why and what would help.
 
-    An explainer is named as the best only if it is the best in every seed of the table. Otherwise the advice says
-    which ones tie.
+    An explainer is named as the best only if that holds in every seed of the table. Otherwise the advice says which
+    ones tie.
 
     Parameters
     ----------
@@ -73,60 +75,87 @@ def _no_better_than_guessing(predicted: np.ndarray, labels: np.ndarray) -> str:
 
 
 def _similar_examples(table: pd.DataFrame) -> str:
-    """The advice on examples that resemble a row and matter to its prediction."""
+    """The advice on examples that resemble a row and matter to its prediction.
+
+    It names the most relevant of the explainers whose margin drop is clearly above those of the baselines. If the
+    choice changes when we also count those that are above them in most seeds, both choices tie.
+    """
     n = table.query("metric == 'margin_drop'")["n"].max()
     at_n = table[table["n"] == n]
     if "relevance" not in set(at_n["metric"]):
-        return f"{CANNOT_TELL} Pass the rows of both study.table() and faithfulness(study)."
-    runs = [run for _, run in at_n.groupby("seed")] if "seed" in at_n else [at_n]
-    choices = [_choices(run) for run in runs]
-    if not all(choices):
-        where = f" in {choices.count([])} of the {len(runs)} seeds" if len(runs) > 1 else ""
-        return (
-            f"{CANNOT_TELL} Removing an explainer's examples moves predictions no more than the baselines do{where}. "
-            'Removing more of them (the setting "sizes"), or measuring on more test rows ("retrained"), would help.'
-        )
+        return f"{CANNOT_TELL} Pass the rows of both `study.table()` and `faithfulness(study)`."
+    drop = _by_seed(at_n, "margin_drop")
+    relevance = _by_seed(at_n, "relevance")
+    n_seeds = len(drop)
 
-    seeds_chosen = Counter(name for names in choices for name in names)
-    best = [name for name, _ in seeds_chosen.most_common()]
+    rivals = [name for name in drop["value"] if name not in _BASELINES]
+    that_matter = [name for name in rivals if _is_clearly_above(drop, name, _BASELINES)]
+    that_may_matter = [name for name in rivals if _share_of_seeds_above(drop, name, _BASELINES) > 0.5 and n_seeds > 1]
+    if that_matter:
+        best = _most_relevant(relevance, that_matter)
+    elif "knn" in drop["value"] and _is_clearly_above(drop, "knn", ["random"]):
+        best = ["knn"]
+    else:
+        return (
+            f"{CANNOT_TELL} Removing an explainer's examples moves predictions no more than the baselines do. "
+            "Removing more of them (`sizes`), or measuring on more test rows (`retrained`), would help."
+        )
+    if that_may_matter:
+        best += [name for name in _most_relevant(relevance, that_may_matter) if name not in best]
+
+    def figures(name: str) -> str:
+        similarity = relevance["value"][name].mean()
+        return f"a relevance of {similarity:.2f} and a margin drop of {drop['value'][name].mean():.2f}"
+
     sentences = [_verdict(best)]
-    if len(runs) == 1:
+    if n_seeds == 1:
         sentences.append("That rests on one seed, and another may choose otherwise.")
     elif len(best) == 1:
-        sentences.append(f"That holds in each of {len(runs)} seeds.")
+        sentences.append(f"That holds in each of {n_seeds} seeds.")
     else:
-        counts = _listed(f"{_name(name)} in {seeds_chosen[name]}" for name in best)
-        sentences.append(f"Of {len(runs)} seeds, these were the best or level with it: {counts}.")
-    sentences += [f"At N = {n}, {_name(name)} has {_figures(at_n, name)}." for name in best]
+        sentences.append(f"None of them is clearly the best in all {n_seeds} seeds.")
+    sentences += [f"At N = {n}, {_name(name)} has {figures(name)}." for name in best]
 
-    strongest = _estimates(at_n, "margin_drop")["value"].groupby("explainer").mean().idxmax()
-    if all(_is_clearly_strongest(run, strongest) for run in runs) and best != [strongest]:
+    strongest = drop["value"].mean().idxmax()
+    always_strongest = (drop["value"].idxmax(axis=1) == strongest).all()
+    if always_strongest and strongest not in best and _is_clearly_above(drop, strongest, best):
         sentences.append(f"To find the rows that move a prediction most, use {_name(strongest)}.")
-        if strongest not in best:
-            sentences.append(f"It has {_figures(at_n, strongest)}.")
+        sentences.append(f"It has {figures(strongest)}.")
     return " ".join(sentences)
 
 
-def _choices(run: pd.DataFrame) -> list[str]:
-    """In one seed, the most relevant of the explainers whose examples matter, and any that are level with it.
+def _by_seed(table: pd.DataFrame, metric: str) -> pd.DataFrame:
+    """One metric, with a row for each seed. Each of `value`, `low` and `high` has a column for each explainer."""
+    rows = table[table["metric"] == metric].assign(seed=lambda rows: rows.get("seed", 0))
+    return rows.drop_duplicates(["seed", "explainer"]).pivot(index="seed", columns="explainer", values=_MEASURES)
 
-    Examples matter if their margin drop is above those of `random` and `knn`, with the intervals apart. If none do,
-    `knn` is the choice, provided that its own are above those of `random`.
+
+def _highest(drops: pd.DataFrame, names: Sequence[str]) -> pd.Series:
+    """In each seed, the highest drop of those of the explainers that were run, and at least zero."""
+    return drops.reindex(columns=names).fillna(0).max(axis=1).clip(lower=0)
+
+
+def _share_of_seeds_above(drop: pd.DataFrame, name: str, others: Sequence[str]) -> float:
+    return float((drop["value"][name] > _highest(drop["value"], others)).mean())
+
+
+def _is_clearly_above(drop: pd.DataFrame, name: str, others: Sequence[str]) -> bool:
+    """Whether an explainer's margin drop is clearly above those of some others.
+
+    With one or two seeds, the intervals must lie apart. But a few huge drops can stretch an interval far upward, so
+    more seeds are a better guide: the drop must be above in each, and its interval, on average, above the others' drop.
     """
-    drop = _estimates(run, "margin_drop")
-    bars = drop["high"].reindex(["random", "knn"]).fillna(0).clip(lower=0)
-    that_matter = drop.index[drop["low"] > bars.max()]
-    if that_matter.empty:
-        return ["knn"] if drop["low"].get("knn", 0) > bars["random"] else []
-    relevance = _estimates(run, "relevance").loc[that_matter].sort_values("value", ascending=False)
-    return list(relevance.index[relevance["high"] >= relevance["low"].iloc[0]])
+    low = drop["low"][name]
+    if len(drop) < _ENOUGH_SEEDS:
+        return bool((low > _highest(drop["high"], others)).all())
+    return _share_of_seeds_above(drop, name, others) == 1 and low.mean() > _highest(drop["value"], others).mean()
 
 
-def _is_clearly_strongest(run: pd.DataFrame, name: str) -> bool:
-    """Whether, in one seed, its margin drop is the largest, and clearly above those of the other choices."""
-    drop = _estimates(run, "margin_drop")
-    others = [other for other in _choices(run) if other != name]
-    return drop["value"].idxmax() == name and bool((drop.at[name, "low"] > drop.loc[others, "high"]).all())
+def _most_relevant(relevance: pd.DataFrame, names: list[str]) -> list[str]:
+    """The most relevant of some explainers, and then any whose interval reaches its own in some seed."""
+    ranked = relevance["value"][names].mean().sort_values(ascending=False).index
+    to_reach = relevance["low"][ranked[0]]
+    return [name for name in ranked if not (relevance["high"][name] < to_reach).all()]
 
 
 def _verdict(best: list[str]) -> str:
@@ -135,7 +164,7 @@ def _verdict(best: list[str]) -> str:
     job = "for examples that resemble a row and matter to its prediction"
     if len(best) == 1:
         return f"Use {_name(best[0])} {job}. Of the explainers whose examples clearly matter, it is the most relevant."
-    return f"No one explainer wins: {_listed(map(_name, best))} tie {job}."
+    return f"No one explainer wins: {', '.join(map(_name, best[:-1]))} and {_name(best[-1])} tie {job}."
 
 
 def _three_jobs(table: pd.DataFrame) -> str:
@@ -144,27 +173,10 @@ def _three_jobs(table: pd.DataFrame) -> str:
     if _BUILT_ON_INFLUENCE.isdisjoint(table["explainer"]):
         return f"{spot} Notebook 08c measured that on our data sets, and not on this one."
     return (
-        f"{spot} To find the wrong labels behind one and to fix it, use shortlist, which the explain command shows by "
-        "default. Notebook 08c measured those three jobs on our data sets, and not on this one."
+        f"{spot} To find the wrong labels behind one and to fix it, use shortlist, the default of "
+        "`exemplars explain`. Notebook 08c measured those three jobs on our data sets, and not on this one."
     )
-
-
-def _estimates(table: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """One metric's rows, by explainer, without repeats."""
-    rows = table[table["metric"] == metric]
-    return rows.drop_duplicates(rows.columns.intersection(["seed", "explainer"])).set_index("explainer")
-
-
-def _figures(table: pd.DataFrame, name: str) -> str:
-    """An explainer's two figures, as means over the seeds."""
-    means = table[table["explainer"] == name].groupby("metric")["value"].mean()
-    return f"a relevance of {means['relevance']:.2f} and a margin drop of {means['margin_drop']:.2f}"
 
 
 def _name(explainer: str) -> str:
     return _NAMES.get(explainer, explainer)
-
-
-def _listed(words: Iterable[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}"

@@ -33,12 +33,17 @@ def test_a_winner_is_named_only_if_it_wins_in_every_seed():
     b_wins = [run(seed, a=(4, 0.3), b=(3, 0.7), knn=(1, 0.9)) for seed in (0, 1)]
     assert advice(*b_wins).startswith("Use b for") and "each of 2 seeds" in advice(*b_wins)
 
-    said = advice(*b_wins, run(2, a=(4, 0.3), b=(1, 0.7), knn=(1, 0.9)))
-    assert said.startswith("No one explainer wins: b and a tie") and "b in 2 and a in 1" in said
+    said = advice(*b_wins, run(2, a=(4, 0.3), b=(0.9, 0.7), knn=(1, 0.9)))
+    assert said.startswith("No one explainer wins: a and b tie") and "all 3 seeds" in said
+    assert advice(*b_wins, run(2, a=(4, 0.7), b=(3, 0.6), knn=(1, 0.9))).startswith("No one explainer wins: b and a")
     assert "most, use" not in advice(*b_wins, run(2, a=(2, 0.3), b=(3, 0.7), knn=(1, 0.9)))
+    assert advice(*b_wins, run(2, a=(0, 0.3), b=(0, 0.7), knn=(0, 0.9))).startswith("The data cannot tell.")
 
-    said = advice(*b_wins, run(2, a=(0, 0.3), b=(0, 0.7), knn=(0, 0.9)))
-    assert said.startswith("The data cannot tell.") and "in 1 of the 3 seeds" in said
+
+def test_one_very_wide_interval_does_not_overturn_what_every_seed_shows():
+    runs = [run(seed, a=(4, 0.3), b=(2, 0.7), knn=(1, 0.9)) for seed in range(5)]
+    runs[2].loc[runs[2].eval("explainer == 'knn' and metric == 'margin_drop'"), ["low", "high"]] = -0.2, 3
+    assert advice(*runs).startswith("Use b for")
 
 
 def test_shortlist_is_named_only_for_a_model_that_influence_serves():
