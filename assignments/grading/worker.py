@@ -27,9 +27,12 @@ LONGEST_MESSAGE = 400
 
 
 class QuietShell(InteractiveShell):
-    """IPython with no windows and no shell commands: `!anything` and `%pip` do nothing."""
+    """IPython with no windows and no shell commands: `!anything`, `%pip` and `exit()` do nothing."""
 
     def system(self, cmd: str) -> None:
+        pass
+
+    def ask_exit(self) -> None:
         pass
 
     def enable_matplotlib(self, gui: str | None = None) -> tuple[None, str]:
