@@ -84,8 +84,9 @@ def wrap_network(
 
     if trained.output is not None:
         trainable = sum(parameter.numel() for parameter in model.parameters() if parameter.requires_grad)
+        in_output_layer = sum(parameter.numel() for parameter in trained.output.parameters())
         known = Known(weights is not None, l2 is not None, label_smoothing is not None)
-        check_output_layer(trained, stated, known, trained_alone=trainable <= trained.n_parameters)
+        check_output_layer(trained, stated, known, trained_alone=trainable <= in_output_layer)
     if trained.head is None:
         found_l2 = training.weight_decay(trained)
         if l2 is None and found_l2:

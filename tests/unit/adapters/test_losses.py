@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.optimize import minimize
+from sklearn.datasets import make_classification
 from torch import nn
 from torch.nn import functional
 
@@ -100,3 +101,18 @@ def test_the_minimum_of_another_loss_is_refused_gradients_and_keeps_the_rest(sep
         assert not explainer.can_explain(trained)
         with pytest.raises(ex.InputError, match=f"fits no cross-entropy.*{name}"):
             explainer(trained)
+
+
+def test_a_layer_that_stopped_early_is_not_taken_for_a_smoothed_one():
+    """On Gaussian classes, both only shrink the weights."""
+    x, y = map(torch.tensor, make_classification(1500, 10, n_redundant=0, n_clusters_per_class=1, random_state=0))
+    torch.manual_seed(0)
+    layer = nn.Linear(10, 2).double()
+    optimiser = torch.optim.Adam(layer.parameters(), 0.02)
+    for step in range(61):
+        optimiser.zero_grad()
+        functional.cross_entropy(layer(x), y).backward()
+        optimiser.step()
+        if step % 15 == 0 and step:
+            trained = ex.wrap(layer, x, y)
+            assert ex.Influence.can_explain(trained) and trained.label_smoothing == 0
