@@ -108,6 +108,6 @@ addEventListener("DOMContentLoaded", () => {
   const hits = search(sought);
   const list = element("ul", "", { className: "search" });
   list.append(...hits.map((hit) => result(hit, sought)));
-  const summary = hits.length ? `Pages about “${query}”, the best first:` : `No page mentions “${query}”.`;
+  const summary = hits.length ? "The pages that match, the best first:" : `No page mentions “${query}”.`;
   document.getElementById("search-results").append(element("p", summary), list);
 });

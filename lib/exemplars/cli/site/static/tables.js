@@ -39,7 +39,7 @@ function labelCount(rows) {
 }
 
 // Lay a table out for the present width of its frame. `labels` has the cells of each column of labels.
-function fit(frame, labels, canWrap) {
+function fit(frame, labels, mayBreakCode) {
   const overflows = () => frame.scrollWidth > frame.clientWidth;
   const widths = () => labels.map((cells) => cells[0]?.getBoundingClientRect().width ?? 0);
   const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
@@ -47,7 +47,7 @@ function fit(frame, labels, canWrap) {
 
   setWidth(labels.flat(), "");
   frame.classList.remove("tight", "scrolls");
-  frame.classList.toggle("tight", canWrap && overflows());
+  frame.classList.toggle("tight", mayBreakCode && overflows());
   frame.tabIndex = overflows() ? 0 : -1;
   if (!overflows()) return;
 
@@ -74,13 +74,14 @@ addEventListener("DOMContentLoaded", () => {
     if (table.closest(".cell_output")) table.classList.add("dataframe"); // which the theme colours, light and dark
     const rows = grid(table);
     const prose = rows.flat().filter((cell) => cell.textContent.length > 60);
-    prose.forEach((cell) => cell.classList.add("prose"));
+    const columns = rows[0]?.length;
+    if (columns > MOST_COLUMNS_OF_PROSE) prose.forEach((cell) => cell.classList.add("prose")); // it may as well scroll
     const labels = Array.from({ length: labelCount(rows) }, (_, column) =>
       rows.map((row) => row[column]).filter((cell) => cell?.colSpan === 1),
     );
     labels.flat().forEach((cell) => cell.classList.add("label"));
-    const canWrap = rows[0]?.length <= (prose.length ? MOST_COLUMNS_OF_PROSE : 2);
+    const mayBreakCode = prose.length > 0 || columns <= 2;
     const frame = frameOf(table);
-    new ResizeObserver(() => fit(frame, labels, canWrap)).observe(frame);
+    new ResizeObserver(() => fit(frame, labels, mayBreakCode)).observe(frame);
   }
 });
