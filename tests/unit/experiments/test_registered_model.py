@@ -98,7 +98,7 @@ def test_explainers_that_cannot_serve_it_are_named_with_the_reason(study_of, cap
     study = study_of(bayes, explainers=["if", "tracin", "dm", "knn"], subsets=6, retrained=2)
     assert study.explainers == ["dm", "knn"] == list(study.table()["explainer"].unique())
     assert "gradients" in study.left_out["if"] and "gradients" in study.left_out["tracin"]
-    assert "Left out: if." in capsys.readouterr().err and "Left out: if." in study.notes[0]
+    assert "Left out: if, tracin." in capsys.readouterr().err and "Left out: if, tracin." in study.notes[0]
     with pytest.raises(ex.InputError, match="No explainer is left.*gradients"):
         study.varied(explainers=["if"])
 
