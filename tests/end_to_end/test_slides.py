@@ -39,7 +39,8 @@ def test_each_notebooks_question_comes_before_its_answer_and_has_notes(deck):
         question, answer = (re.search(rf"\*\*{name}\.\*\* ([\w ]*)", opening)[1] for name in ("Question", "Answer"))
         slides = part.select("section")
         assert question in slides[0].text
-        assert answer in slides[-1].text and "finds" in slides[-1].h3.text
+        (closing,) = [slide for slide in slides[-2:] if slide.h3.text == f"What notebook {number} finds"]
+        assert answer in closing.text
         for slide in slides:
             if slide.h2 or slide.h3.text.endswith("?"):
                 assert "Likely answers" in slide.aside.text and "Draw out" in slide.aside.text
