@@ -58,8 +58,11 @@ class SymmetricInfluenceFunction(NaiveInfluenceFunction):
 class CaptumCurvature(Curvature):
     """u(t)' H^-1 u(z) by Captum's `NaiveInfluenceFunction`, with the exact Hessian H.
 
-    Captum finds R with H^-1 = R R', and gives u R for any rows. The rest is one matrix product. It is shown the
-    output layer alone, with that layer's features as the rows.
+    Captum finds a square root of H^-1, a matrix R with H^-1 = R R'. For any row it gives the vector u' R, and the
+    dot product of two such vectors is u(t)' R R' u(z) = u(t)' H^-1 u(z).
+
+    `SymmetricInfluenceFunction` is `NaiveInfluenceFunction` with a more exact way to find R. It is shown the output
+    layer alone, `trained.head`, with that layer's features as the rows.
     """
 
     name = "captum"
@@ -68,7 +71,7 @@ class CaptumCurvature(Curvature):
         self.trained = trained
         with calling_captum():
             self.captum = self._influence_function(damping)
-        self._training_embeddings = self._embeddings(trained.x, trained.targets)
+        self._training_u_times_r = self._u_times_r(trained.x, trained.targets)
 
     def _influence_function(self, damping: float | None) -> NaiveInfluenceFunction:
         trained = self.trained
@@ -77,16 +80,16 @@ class CaptumCurvature(Curvature):
             model=deepcopy(trained.head),
             train_dataset=self._loader(trained.x, trained.targets, trained.weights),
             checkpoint="",
-            checkpoints_load_func=keep_weights,
+            checkpoints_load_func=keep_weights,  # loads nothing, since the head has its trained weights already
             loss_fn=Loss(weighted_loss, "sum"),  # whose Hessian is H, but for the penalty
-            hessian_reg=self.penalty,
+            hessian_reg=self.penalty,  # n * damping, which is added to the diagonal of H
             test_loss_fn=Loss(objective.loss_over_error, "sum"),  # whose gradient is u
-            sample_wise_grads_per_batch=True,
+            sample_wise_grads_per_batch=True,  # for speed: every row's gradient from one pass over a batch
             seed=torch.initial_seed(),  # Captum passes it on to any GPU that starts later
         )
 
-    def _embeddings(self, x: Inputs, targets: Tensor) -> Tensor:
-        """u R of each row."""
+    def _u_times_r(self, x: Inputs, targets: Tensor) -> Tensor:
+        """u' R of each row. With `test=True`, Captum differentiates `test_loss_fn`, and so gets u and not g."""
         with calling_captum():
             batches = self._loader(x, targets)
             return self.captum.compute_intermediate_quantities(batches, return_on_cpu=False, test=True).detach()
@@ -95,25 +98,27 @@ class CaptumCurvature(Curvature):
         return loader(self.trained.features(x), *targets, batch_size=_BATCH)
 
     def products(self, x: Inputs, labels: Tensor) -> Tensor:
-        return self._embeddings(x, labels) @ self._training_embeddings.T  # u(t)' R R' u(z)
+        return self._u_times_r(x, labels) @ self._training_u_times_r.T  # u(t)' R R' u(z)
 
     def self_products(self) -> Tensor:
-        return self._training_embeddings.norm(dim=1) ** 2  # u(z)' R R' u(z)
+        return self._training_u_times_r.norm(dim=1) ** 2  # u(z)' R R' u(z)
 
     def shift_lengths(self) -> Tensor:
-        shifts = (part @ self.captum.R.T for part in self._training_embeddings.split(_BATCH))  # R R' u(z)
+        shifts = (part @ self.captum.R.T for part in self._training_u_times_r.split(_BATCH))  # R R' u(z)
         return torch.cat([part.norm(dim=1) for part in shifts])
 
     def parameter_products(self, x: Inputs, labels: Tensor) -> Tensor:
         theta = nn.utils.parameters_to_vector(self.captum.model.parameters()).detach()
-        return self._embeddings(x, labels) @ (theta @ self.captum.R)  # u(t)' R R' theta
+        return self._u_times_r(x, labels) @ (theta @ self.captum.R)  # u(t)' R R' theta
 
 
 def tracin_products(tracin: TracIn, x: Inputs, predicted: Tensor, excess: Tensor) -> Tensor:
     """The sum over checkpoints of learning_rate * g(t) . g(z) in the output layer, by Captum's `TracInCPFast`.
 
     Captum calls `load` for each checkpoint, differentiates the loss of the explananda t and of the training examples
-    z, and adds up their products times the learning rate that `load` returns.
+    z, and adds up their products times the learning rate that `load` returns. A batch's entries after its rows go
+    to `tracin.loss`: the labels, and for explananda their `excess` too. `WithFinalLayer` is a copy of the model that
+    can pass the bias off as one more weight, since Captum would leave it out.
     """
     trained = tracin.trained
 

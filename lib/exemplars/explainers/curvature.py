@@ -59,7 +59,7 @@ class Curvature(ABC):
 
     @property
     def penalty(self) -> float:
-        """The damping beside the summed, not the averaged, loss."""
+        """n * damping, for n training examples: what is added to the diagonal of the summed loss's Hessian."""
         return self.damping * len(self.trained.y)
 
 

@@ -15,9 +15,9 @@ class Datamodels(Explainer):
     """Datamodels (DM): the weights of a Lasso that predicts the explanandum's margin from who was trained on.
 
     The model is retrained on M random subsets S of the training examples, which gives the explanandum t a margin
-    m_S(t) each time. The scores are the weights w that minimise::
+    m_S(t) each time. The score of example i is its weight w_i, where the weights and an intercept b minimise::
 
-        sum over S of (m_S(t) - b - sum of w[z] over z in S)^2 / (2 M)  +  alpha * sum of |w[z]|
+        sum over S of (m_S(t) - b - sum of w_i over i in S)^2 / (2 M)  +  alpha * sum of |w_i|
 
     See ``ex.models.train_on??`` for the retraining, and ``ex.explainers.datamodels.lasso_weights??`` for the
     regression.
@@ -59,8 +59,9 @@ class Datamodels(Explainer):
     ) -> None:
         super().__init__(trained)
         self.sparsity = check_number(sparsity, "sparsity", 1e-6, 1)
-        rng = np.random.default_rng([check_count(seed, "seed", 0), 2])  # the 2 sets these apart from the LDS's subsets
-        self.masks = random_subsets(len(trained.x), subsets, fraction, rng)  # a row for each subset S
+        seed = check_count(seed, "seed", 0)
+        rng = np.random.default_rng([seed, 2])  # the 2 keeps these subsets apart from those that test the scores
+        self.masks = random_subsets(len(trained.x), subsets, fraction, rng)  # a row for each S, true where i is in S
         self.retrained = train_on(trained, self.masks, n_jobs, scheduler)  # a model for each
 
     @classmethod
@@ -75,15 +76,20 @@ class Datamodels(Explainer):
 def lasso_weights(masks: np.ndarray, margins: np.ndarray, sparsity: float) -> np.ndarray:
     """A Lasso from the masks to each explanandum's margins. The weights are shaped (explananda, training examples).
 
-    Each explanandum's margins are scaled so that a penalty of 1 would just zero all its weights. Then one `alpha`
-    serves them all.
+    `masks` is shaped (subsets, training examples), and `margins` (subsets, explananda). Each explanandum has an alpha
+    of its own: `sparsity` times the smallest alpha that would zero all its weights. But a `Lasso` takes only one.
+    So we divide each explanandum's margins by that smallest alpha, fit them all with ``alpha=sparsity``, and multiply
+    the weights back, which comes to the same.
     """
     from sklearn.linear_model import Lasso  # here, since it is slow to import
 
     inputs = masks.astype(np.float32)
     centred = (margins - margins.mean(axis=0)).astype(np.float32)
-    zeroing_penalty = np.abs(inputs.T @ centred).max(axis=0) / len(masks)
-    scale = np.where(zeroing_penalty > 0, zeroing_penalty, 1)
+    slopes = inputs.T @ centred  # M times the rate at which each w_i lowers the squared error, starting from w = 0
+    zeroing_alpha = np.abs(slopes).max(axis=0) / len(masks)  # no weight leaves zero if alpha outweighs every slope
+    scale = np.where(zeroing_alpha > 0, zeroing_alpha, 1)  # it is zero if the margin never changes
     # It uses no random number here, but with no `random_state` it would draw one from NumPy's global generator.
-    lasso = Lasso(alpha=sparsity, tol=1e-3, max_iter=10_000, random_state=0).fit(inputs, centred / scale)
-    return np.atleast_2d(lasso.coef_).astype(float) * scale[:, None]
+    lasso = Lasso(alpha=sparsity, tol=1e-3, max_iter=10_000, random_state=0)
+    lasso.fit(inputs, centred / scale)  # this fits the intercept b too
+    scaled_weights = np.atleast_2d(lasso.coef_).astype(float)
+    return scaled_weights * scale[:, None]

@@ -22,8 +22,9 @@ class Influence(Explainer):
         IF(t, z) = g(t)' H^-1 g(z)
                  = e(t) * u(t)' H^-1 u(z) * e(z)
 
-    The second line splits each gradient, g = e * u, into the row's error e = ``|p - y|`` and a direction u. The
-    middle term comes from `curvature`, which for a head calls Captum: see ``explainer.curvature??``.
+    A prime (') is a transpose. The second line splits each gradient, g = e * u, into the row's error e = ``|p - y|``
+    and a direction u. The middle term comes from `curvature`, which for a head calls Captum: see
+    ``explainer.curvature??``. If training gave an example a weight other than 1, that multiplies its e(z).
 
     Parameters
     ----------
@@ -45,12 +46,13 @@ class Influence(Explainer):
 
     def __init__(self, trained: Trained, backend: str | None = None, *, damping: float | None = None) -> None:
         super().__init__(trained)
-        self.curvature = curvature_of(trained, backend, damping)
+        self.curvature = curvature_of(trained, backend, damping)  # makes H, and gives products through H^-1
         self._training_logits = trained.logits(trained.x)
-        self.errors = trained.weights * objective.error(self._training_logits, trained.targets)  # e(z)
+        errors = objective.error(self._training_logits, trained.targets)  # the targets are y, after any smoothing
+        self.errors = trained.weights * errors  # e(z)
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
-        scores = self.curvature.products(x, predicted)  # u(t)' H^-1 u(z)
+        scores = self.curvature.products(x, predicted)  # u(t)' H^-1 u(z), with a row for each t in x
         scores *= self.errors  # e(z)
         scores *= self._explanandum_errors(x, predicted)  # e(t)
         return scores
@@ -58,8 +60,9 @@ class Influence(Explainer):
     def _explanandum_errors(self, x: Inputs, predicted: Tensor) -> Tensor:
         """e(t) = 1 - p(predicted class), as a column."""
         margins = objective.margin(self.trained.logits(x), predicted)
-        margins = margins - objective.excess_margin(margins)  # zero, but for an extremely confident prediction
-        return torch.sigmoid(-margins)[:, None]
+        excess = objective.excess_margin(margins)  # zero, unless e(t) would be too small for a float
+        errors = torch.sigmoid(-(margins - excess))  # p = sigmoid(margin), so 1 - p = sigmoid(-margin)
+        return errors[:, None]
 
     def self_influence(self) -> Tensor:
         """Give each training example's influence on its own loss.
@@ -73,6 +76,9 @@ class Influence(Explainer):
 
     def leverage(self) -> Tensor:
         """Give each training example's own share of the curvature that resists its removal.
+
+        IF's scores do not use it. They count the example's own curvature in H, so they underrate the removal of an
+        example whose leverage is high.
 
         Returns
         -------
@@ -104,9 +110,9 @@ class RelativeInfluence(Influence):
     backend : str, optional
         As for `Influence`.
     variant : {"l", "theta", "loss", "clipped", "error"}, default "l"
-        What IF is divided by. "l" is the formula above, "theta" the length of the parameters' shift H^-1 g(z), and
-        "loss" the example's training loss. The code of the paper's first author has "clipped" for pictures, which
-        is that loss kept between 1e-7 and 1 - 1e-7, and "error", e(z), for text.
+        What IF is divided by. The letter "l" is the formula above, "theta" the length of the parameters' shift
+        H^-1 g(z), and "loss" the example's training loss. The code of the paper's first author has "clipped" for
+        pictures, which is that loss kept between 1e-7 and 1 - 1e-7, and "error", e(z), for text.
     damping : float, optional
         As for `Influence`.
 
@@ -124,8 +130,9 @@ class RelativeInfluence(Influence):
         super().__init__(trained, backend, damping=damping)
         self.variant = check_choice(variant, VARIANTS, "RIF variant")
         divisors = self._divisors_over_error()
+        # An example without a gradient, or with weight zero, is divided by infinity, and so scores zero.
         has_gradient = (divisors > 0) & (trained.weights > 0)
-        self.divisors = divisors.where(has_gradient, torch.inf)  # so that any other example scores zero
+        self.divisors = torch.where(has_gradient, divisors, torch.inf)
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
         scores = self.curvature.products(x, predicted)  # u(t)' H^-1 u(z)
@@ -134,15 +141,15 @@ class RelativeInfluence(Influence):
         return scores
 
     def _divisors_over_error(self) -> Tensor:
-        """The variant's divisor of each training example, with e(z) cancelled."""
+        """The variant's divisor of each training example, divided by e(z), since `score_block` leaves e(z) out."""
         if self.variant == "l":
-            return self.curvature.self_products().sqrt()
+            return self.curvature.self_products().sqrt()  # sqrt(u(z)' H^-1 u(z))
         if self.variant == "theta":
-            return self.curvature.shift_lengths()
+            return self.curvature.shift_lengths()  # |H^-1 u(z)|
         losses = objective.loss(self._training_logits, self.trained.targets)
         errors = objective.error(self._training_logits, self.trained.targets)
         if self.variant == "loss":
-            return losses.clamp(min=_NEGLIGIBLE) / errors.clamp(min=_NEGLIGIBLE)
+            return losses.clamp(min=_NEGLIGIBLE) / errors.clamp(min=_NEGLIGIBLE)  # 1 where both round to zero
         if self.variant == "clipped":
             return losses.clamp(_CLIP, 1 - _CLIP) / errors
         return torch.ones_like(errors)  # "error": e(z) / e(z)
@@ -185,7 +192,9 @@ class InfluenceOverLoss(RelativeInfluence):
             return scores
         products = self.curvature.parameter_products(x, predicted)[:, None]  # u(t)' H^-1 theta
         penalty_influence = self._explanandum_errors(x, predicted) * 2 * self.trained.l2 * products
-        return scores + (penalty_influence / self._whole_divisors()).where(self.trained.weights > 0, 0)
+        penalty_scores = penalty_influence / self._whole_divisors()
+        was_trained_on = self.trained.weights > 0
+        return scores + torch.where(was_trained_on, penalty_scores, 0)
 
     def _whole_divisors(self) -> Tensor:
         """Each example's weighted loss or error. The penalty's gradient has no factor e(z) to cancel."""

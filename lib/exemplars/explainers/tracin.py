@@ -48,12 +48,13 @@ class TracIn(Explainer):
         self.layers = check_choice(layers or "all", ("last", "all"), "choice of TracIn's layers")
         if self.layers == "last" and trained.output is None:
             raise InputError("layers='last' needs a model whose logits are the output of a plain nn.Linear.")
-        self.products = tracin_products(backend, output_layer_only=self.layers == "last" or trained.head is not None)
+        output_layer_only = self.layers == "last" or trained.head is not None
+        self.products = tracin_products(backend, output_layer_only)  # a plain function, so it is passed `self`
 
     def score_block(self, x: Inputs, predicted: Tensor) -> Tensor:
-        excess = self._excess_margins(x, predicted)  # zero, but for an extremely confident prediction
+        excess = self._excess_margins(x, predicted)  # zero, unless g_c(t) would be too small for a float
         scores = self.products(self, x, predicted, excess)  # sum of learning_rate_c * g_c(t) . g_c(z)
-        scores *= self.trained.weights  # training multiplied the loss of z, and so g_c(z), by its weight
+        scores *= self.trained.weights  # 1, unless training weighted the loss of z, and so g_c(z)
         return scores
 
     def loss(self, logits: Tensor, targets: Tensor, excess: Tensor | float = 0) -> Tensor:
@@ -76,12 +77,15 @@ class TracIn(Explainer):
         return objective.loss(logits, targets, excess)
 
     def _excess_margins(self, x: Inputs, predicted: Tensor) -> Tensor:
-        """Each explanandum's least `objective.excess_margin` over the checkpoints."""
+        """Each explanandum's least `objective.excess_margin` over the checkpoints.
+
+        One number serves all the checkpoints, so that every term of the sum is scaled up alike.
+        """
         least = self.trained.weights.new_full((len(x),), torch.inf)
         for checkpoint in self.trained.checkpoints:
             margins = objective.margin(self.trained.at(checkpoint.state).logits(x), predicted)
             least = least.minimum(objective.excess_margin(margins))
-            if not least.any():
+            if not least.any():  # all are zero, as is usual, and none can fall further
                 break
         return least
 

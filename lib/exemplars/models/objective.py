@@ -12,7 +12,7 @@ from torch.nn import functional
 
 
 def per_class(logits: Tensor) -> Tensor:
-    """One logit per class. A single logit z stands for (0, z)."""
+    """One logit per class. A single logit is class 1's, and class 0 gets a logit of zero."""
     return functional.pad(logits, (1, 0)) if logits.shape[-1] == 1 else logits
 
 
@@ -64,7 +64,10 @@ def error(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def direction(logits: Tensor, targets: Tensor) -> Tensor:
-    """(p - y) / e, shaped like the logits. It is exact even where p - y and e round to zero."""
+    """(p - y) / e, shaped like the logits. It is exact even where p - y and e round to zero.
+
+    In logistic regression it is 1 for class 0 and -1 for class 1. Times the row x, that is the direction u.
+    """
     class_logits = per_class(logits)
     if targets.is_floating_point():
         difference = class_logits.softmax(-1) - targets
@@ -83,7 +86,8 @@ def loss_over_error(logits: Tensor, targets: Tensor) -> Tensor:
     zero. So influence splits it, g = e * u, into the row's `error` and a direction u that never vanishes. In logistic
     regression g = (p - y) x, so e = |p - y| and u = ±x. Only the gradient of the result has a meaning.
     """
-    return (direction(logits.detach(), targets) * logits).sum(-1)
+    constant = direction(logits.detach(), targets)  # (p - y) / e, detached so that it is not differentiated
+    return (constant * logits).sum(-1)  # the gradient of a logit is x, so that of this sum is (p - y) x / e
 
 
 def excess_margin(margins: Tensor) -> Tensor:

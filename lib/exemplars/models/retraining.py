@@ -185,12 +185,17 @@ def retrained_margins(
 def train_on(
     trained: Trained, masks: np.ndarray, n_jobs: int = 1, scheduler: str | None = None, tolerance: float = TOLERANCE
 ) -> Retrained:
-    """Train one model for each row of `masks`, on the examples where that row is true."""
+    """Train one model for each row of `masks`, on the examples where that row is true.
+
+    This is `retrain` without the checks of its input. An output layer's objective has one minimum, which a solver
+    finds for many masks at once, by giving each dropped example's loss a weight of zero. Any other model comes with
+    a `refit`, the function that trains it, and that is run for each mask.
+    """
     if not trained.can_retrain:
         raise InputError(
             "This needs to retrain your model: pass `retrain`, a function from (x, y) to a model, to wrap."
         )
-    if trained.refit is None:
+    if trained.refit is None:  # an output layer, such as logistic regression
         return Retrained(trained, _train_output_layers(trained, masks, tolerance, n_jobs, scheduler))
     _check_memory(trained.module, len(masks))
     modules = _refit_each(trained.refit, trained.y, masks, lambda module: module, n_jobs, scheduler)
