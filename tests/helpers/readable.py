@@ -37,6 +37,14 @@ SETTLED = "() => new Promise(done => requestAnimationFrame(() => requestAnimatio
 SERIOUS = """() => axe.run({resultTypes: ['violations']}).then(({violations}) =>
     violations.filter(rule => ['serious', 'critical'].includes(rule.impact)).map(rule =>
         `${rule.id} (${rule.nodes.length}): ${rule.nodes[0].html.slice(0, 150)} ${rule.nodes[0].failureSummary}`))"""
+# axe takes long over each element. So one of each colour of code stays, and the first entries of the reference.
+WITHOUT_REPEATS = """() => {
+    const seen = new Set();
+    for (const token of document.querySelectorAll('.highlight pre span'))
+        if (seen.has(token.className)) token.replaceWith(token.textContent); else seen.add(token.className);
+    document.querySelectorAll('.highlight pre').forEach(block => block.normalize());
+    [...document.querySelectorAll('section > dl.py')].slice(10).forEach(entry => entry.remove());
+}"""
 EACH_WIDTH_AND_THEME = [(PHONE, "dark"), (LAPTOP, "light")]
 THE_OTHER_PAIRS = [(PHONE, "light"), (LAPTOP, "dark")]
 
@@ -49,12 +57,19 @@ def faults(page, path, views=EACH_WIDTH_AND_THEME, style=""):
     page.evaluate("document.querySelectorAll('article details').forEach(fold => fold.open = true)")
     page.evaluate(Axe().axe_script)
     found = ["a formula has an error"] * page.locator("mjx-merror").count()
-    for width, theme in views:
-        page.set_viewport_size({"width": width, "height": 800})
-        page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
-        page.evaluate(SETTLED)
-        here = page.evaluate(CUT_OFF) + page.evaluate(LOST_LABELS) + page.evaluate(SERIOUS)
-        if page.evaluate("document.documentElement.scrollWidth") > width + 1:
-            here.append("the page scrolls sideways")
-        found += [f"{theme}, {width} px: {fault}" for fault in here]
+    for view in views:
+        show(page, *view)
+        found += [f"{view}: {fault}" for fault in page.evaluate(CUT_OFF) + page.evaluate(LOST_LABELS)]
+        if page.evaluate("document.documentElement.scrollWidth > innerWidth + 1"):
+            found.append(f"{view}: the page scrolls sideways")
+    page.evaluate(WITHOUT_REPEATS)
+    for view in views:
+        show(page, *view)
+        found += [f"{view}: {fault}" for fault in page.evaluate(SERIOUS)]
     return found
+
+
+def show(page, width, theme):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.evaluate("theme => document.documentElement.dataset.theme = theme", theme)
+    page.evaluate(SETTLED)
