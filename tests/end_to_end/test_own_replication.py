@@ -63,7 +63,7 @@ def test_an_explainer_that_cannot_serve_the_model_is_named_and_its_claims_are_no
     assert set(outcomes.get_group("explainers")["outcome"]) == {"not tested"}
     assert outcomes.get_group("explainers")["reason"].str.startswith("it needs ").all()
     assert outcomes.get_group("model")["cases"].all()
-    assert any(finding.startswith("IF is left out. ") for finding in found["findings"])
+    assert any(finding.startswith("Left out: IF. ") for finding in found["findings"])
     assert {"relevance", "correctness"} <= set(found["table"].query("explainer == 'dm'")["metric"])
 
 
