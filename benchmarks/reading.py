@@ -1,6 +1,6 @@
 """The CPU time of `readers.read` on a CSV file of 5,000 x 768 numbers, as a ratio to that of `pandas.read_csv`.
 
-The file is saved in several ways. Each time is the least of three, and the numbers read must be those that were saved.
+The file is saved in several ways. Each time is the lesser of two, and the numbers read must be those that were saved.
 """
 
 import tempfile
@@ -17,7 +17,7 @@ from exemplars.readers import read
 
 def cpu_seconds(job: Callable[[], object]) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(2):
         start = time.process_time()
         job()
         times.append(time.process_time() - start)

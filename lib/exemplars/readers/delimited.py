@@ -146,7 +146,9 @@ def _regular_body(file: _TextFile, above: list[list[str]], names: list[str]) -> 
         )
     except pa.ArrowInvalid:  # some row has another length
         return None
-    columns = [pc.ascii_ltrim(column, " ") for column in table.columns]
+    columns = table.columns
+    if b" " in text:  # as after the commas of "1, 2, 3"
+        columns = [pc.ascii_ltrim(column, " ") for column in columns]
     if above and _may_repeat(above[-1], columns):
         return None
     check_table(len(table), len(names), file.path.name)

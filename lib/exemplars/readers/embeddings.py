@@ -25,6 +25,7 @@ class _Archive:
 
     def __init__(self, file: NpzFile, file_name: str) -> None:
         self._file = file
+        assert file.zip is not None  # it is open
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.types: dict[str, np.dtype] = {}
         for name in file:

@@ -40,6 +40,8 @@ def find_header(head: Sequence[Row], sought: str) -> Header:
 
     key = fold(sought)
     for i, row in enumerate(head if key else []):
+        if key not in fold(" ".join(map(str, row))):  # far quicker, for a wide row, than folding each cell
+            continue
         keys = _keys(row)
         is_title = filled[i] == 1 and usual != 1
         if key not in keys or is_title:

@@ -14,6 +14,7 @@ ByMark: TypeAlias = dict[str, np.ndarray]  # a column's values under each decima
 
 _MISSING = pa.array(sorted({spelling for mark in MISSING for spelling in (mark, mark.upper(), mark.title())}))
 _OTHER_MARK = {".": ",", ",": "."}
+_SWAP_MARKS = bytes.maketrans(b".,", b",.")
 _FIRST = 16  # so many cells settle most questions about a column, and are tried before the whole
 
 
@@ -28,24 +29,36 @@ def plain_numbers(column: pd.Series) -> ByMark:
     if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
         return _under_both_marks(column.to_numpy(float))
 
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    is_missing = pc.is_in(cells, _MISSING)
+    if is_missing.true_count:
+        cells = pc.if_else(is_missing, None, cells)
+    return _by_mark(cells)
+
+
+def _by_mark(texts: pa.Array) -> ByMark:
     mark = "."
-    values = _floats(cells)
+    values = _floats(texts)
     if values is None:
-        cells = pc.if_else(pc.is_in(cells, _MISSING), None, cells)
-        values = _floats(cells)
-    if values is None and not _contains(cells, "."):
         mark = ","
-        values = _floats(pc.replace_substring(cells, ",", "."))
+        values = _floats(_with_marks_swapped(texts))
     if values is None:
         return {}
-
-    if not _contains(cells, mark):
+    if not _contains(texts, mark):
         return _under_both_marks(values)
-    if _may_set_off_thousands(cells, mark):
-        thousands = _floats(pc.replace_substring(cells, mark, ""))
+    if _may_set_off_thousands(texts, mark):
+        thousands = _floats(pc.replace_substring(texts, mark, ""))
         if thousands is not None:
             return {mark: values, _OTHER_MARK[mark]: thousands}
     return {mark: values}
+
+
+def _with_marks_swapped(texts: pa.Array) -> pa.Array:
+    """Points for commas, and the reverse. All the texts lie in one buffer, which is translated in one step."""
+    validity, offsets, characters = texts.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(_SWAP_MARKS))
+    return pa.Array.from_buffers(texts.type, len(texts), [validity, offsets, swapped], offset=texts.offset)
 
 
 def _under_both_marks(values: np.ndarray) -> ByMark:
