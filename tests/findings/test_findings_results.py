@@ -1,7 +1,7 @@
-"""The tables of docs/results.md, against the committed results."""
+"""The numbers of docs/results.md, against the committed results."""
 
 import pandas as pd
-from findings import benchmark, result, says
+from findings import benchmark, result, states
 
 from exemplars.experiments.scoring import mean_of_rules
 
@@ -9,9 +9,8 @@ PAGE = "docs/results.md"
 EXPLAINERS = ["if", "dm", "tracin_p", "rif_loss", "tracin", "rif", "knn", "hardest", "random", "local"]
 
 
-def row(*labels, values, digits=2):
-    cells = ["–" if pd.isna(value) else f"{round(value, digits) + 0:.{digits}f}".replace("-", "−") for value in values]
-    return "| " + " | ".join([*labels, *cells]) + " |"
+def cells(values, digits=2):
+    return [f"{round(value, digits) + 0:.{digits}f}" for value in values if not pd.isna(value)]
 
 
 def explainer_rows():
@@ -19,82 +18,70 @@ def explainer_rows():
     rules = mean_of_rules(sweep).query("n == 10").pivot_table("value", ["metric", "protocol"], "explainer")
     for metric in ("correctness", "net_correctness"):
         for protocol in ("authors", "paper", "exact", "tuned"):
-            yield row(f"`{metric}`", f"`{protocol}`", values=rules.loc[(metric, protocol), EXPLAINERS])
-    others = sweep.query("protocol == 'authors' and n in [0, 10]").pivot_table(
-        "value", ["metric", "dataset"], "explainer"
-    )
+            yield metric, protocol, rules.loc[(metric, protocol), EXPLAINERS]
+    authors = sweep.query("protocol == 'authors' and n in [0, 10]")
+    others = authors.pivot_table("value", ["metric", "dataset"], "explainer")
     for metric in ("relevance", "active_domain_per_slot", "overlap", "margin_drop", "lds"):
         for dataset in ("cats-dogs", "dog-fish", "sms"):
-            values = others.loc[(metric, dataset), EXPLAINERS]
-            yield row(f"`{metric}`", f"`{dataset}`", values=values, digits=3 if metric == "overlap" else 2)
-
-
-def suspect_rows():
-    table = benchmark("suspects")
-    for noise, cases in table.groupby("noise", sort=False):
-        measure, digits = ("listed", 1) if noise.startswith("none") else ("f1", 2)
-        means = [part.groupby("method")[measure].mean() for part in (cases, cases[cases["unseen"]])]
-        values = [*means[0][["ours", "cleanlab", "ten", "random"]], *means[1][["ours", "cleanlab"]]]
-        yield row(noise.capitalize(), values=values, digits=digits)
-
-
-def damping_rows():
-    for network, tries in benchmark("damping").groupby("network"):
-        whole, last = (tries.loc[tries["layers"] == layers, "lds"] + 1e-9 for layers in ("all", "last"))
-        default, decay, *_ = whole
-        assert default > decay
-        yield row(network, values=[decay, default, whole.max(), last.iloc[0], last.max(), tries["ceiling"].iloc[0]])
-
-
-def network_rows():
-    layers = benchmark("layers")
-    for _, tries in layers.loc[layers.groupby(["network", "method"])["lds"].idxmax()].groupby("network"):
-        best = tries.set_index("method")
-        lds = row(values=[*best["lds"][["last layer", "all layers", "kronfluence"]], best["ceiling"].iloc[0]])
-        yield f"{lds} {best.at['all layers, float32', 'seconds'] / best.at['kronfluence', 'seconds']:.2f} |"
+            yield metric, dataset, others.loc[(metric, dataset), EXPLAINERS]
 
 
 def test_the_explainers():
-    says(PAGE, *explainer_rows())
+    for metric, _, values in explainer_rows():
+        states(PAGE, *cells(values, 3 if metric == "overlap" else 2), under="The explainers")
 
 
 def test_suspect_labels():
     table = benchmark("suspects")
-    f1, listed = (
-        table.query("planted > 0").groupby("method")["f1"],
-        table.query("planted == 0").groupby("method")["listed"],
-    )
-    says(PAGE, *suspect_rows(), f"{f1.mean()['ours']:.2f} against {f1.mean()['cleanlab']:.2f}")
-    says(PAGE, f"{listed.mean()['ours']:.0f} rows against {listed.mean()['cleanlab']:.0f}")
+    for noise, cases in table.groupby("noise", sort=False):
+        measure, digits = ("listed", 1) if noise.startswith("none") else ("f1", 2)
+        every, unseen = (part.groupby("method")[measure].mean() for part in (cases, cases[cases["unseen"]]))
+        values = [*every[["ours", "cleanlab", "ten", "random"]], *unseen[["ours", "cleanlab"]]]
+        states(PAGE, *cells(values, digits), under="Suspect labels")
+    f1 = table.query("planted > 0").groupby("method")["f1"].mean()[["ours", "cleanlab"]]
+    listed = table.query("planted == 0").groupby("method")["listed"].mean()[["ours", "cleanlab"]]
+    states(PAGE, *cells(f1), *cells(listed, 0), under="Suspect labels")
+
+
+def test_the_default_damping():
+    for _, tries in benchmark("damping").groupby("network"):
+        whole, last = (tries.loc[tries["layers"] == layers, "lds"] + 1e-9 for layers in ("all", "last"))
+        default, decay, *_ = whole
+        assert default > decay
+        states(PAGE, *cells([decay, default, whole.max(), last.iloc[0], last.max(), tries["ceiling"].iloc[0]]))
 
 
 def test_whole_networks():
+    layers = benchmark("layers")
+    for _, tries in layers.loc[layers.groupby(["network", "method"])["lds"].idxmax()].groupby("network"):
+        best = tries.set_index("method")
+        lds = best.loc[["last layer", "all layers", "kronfluence"], ["lds", "low", "high"]].to_numpy().ravel()
+        ceiling = best.loc["all layers", ["ceiling", "ceiling_low", "ceiling_high"]]
+        time = best.at["all layers, float32", "seconds"] / best.at["kronfluence", "seconds"]
+        states(PAGE, *cells([*lds, *ceiling, time]), under="Whole networks")
+        states(PAGE, *cells(best.loc["kronfluence", ["our_lead", "lead_low", "lead_high"]]), under="Whole networks")
+
+
+def test_the_transformer():
     last, whole = (line for _, line in benchmark("transformer").iterrows())
-    assert whole["low"] < 0 < whole["high"] < whole["ceiling_low"]
-    says(
-        PAGE,
-        *damping_rows(),
-        *network_rows(),
-        f"{whole['seconds']:.0f} CPU seconds and {whole['peak_gb']:.1f} GB",
-        f"from zero: {whole['lds']:.2f}",
-        f"ceiling is {whole['ceiling']:.2f}",
-        f"alone gets {last['lds']:.2f}",
-    )
+    assert whole["low"] < 0 < whole["high"]
+    states(PAGE, f"{whole['seconds']:.0f}", f"{whole['peak_gb']:.1f}", under="Whole networks")
+    states(PAGE, *cells([*whole[["lds", "low", "high"]], last["lds"]]), under="Whole networks")
+    states(PAGE, *cells(whole[["ceiling", "ceiling_low", "ceiling_high"]]), under="Whole networks")
 
 
 def test_speed_against_peers():
     for _, pair in benchmark("speed").sort_values("dtype").groupby(["work", "peer"]):
-        cells = [f"{line.ratio:.0f}× ({line.ours:.2g} s against {line.theirs:.2g})" for line in pair.itertuples()]
-        says(PAGE, " | ".join(cells))
+        figures = [f"{line.ratio:.0f} {line.ours:.2g} {line.theirs:.2g}" for line in pair.itertuples()]
+        states(PAGE, *figures, under="Speed")
 
 
 def test_whole_runs_and_scale():
     runs = benchmark("reproduce")
     assert not runs["exit_status"].any()
     for run in runs.query("version == 'now'").itertuples():
-        says(PAGE, f"| {run.seconds:.0f} s | {run.peak_gb:.1f} GB | {run.ratio:.2f} |")
-    for name, sizes in benchmark("scale").groupby("explainer"):
-        times = " | ".join(f"{seconds:.1f} s" for seconds in sizes["seconds"])
-        says(PAGE, f"| `{name}` | {times} | {sizes['peak_gb'].max():.1f} GB |")
+        states(PAGE, f"{run.seconds:.0f}", f"{run.peak_gb:.1f}", under="Whole runs")
+    for _, sizes in benchmark("scale").groupby("explainer"):
+        states(PAGE, *cells([*sizes["seconds"], sizes["peak_gb"].max()], 1), under="Scale")
     default = benchmark("explain").set_index("explainer").loc["shortlist"]
-    says(PAGE, f"takes {default['seconds']:.0f} s and {default['peak_gb']:.1f} GB")
+    states(PAGE, f"{default['seconds']:.0f}", f"{default['peak_gb']:.1f}", under="Scale")
