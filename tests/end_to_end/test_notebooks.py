@@ -33,7 +33,9 @@ def test_it_runs_with_its_solutions_and_without_warnings(path, tmp_path):
     assert main(["run", str(tmp_path / path.name), "-p", "small", "True", "--out", str(tmp_path / "out")]) == 0
     executed = nbformat.read(tmp_path / "out" / "notebooks" / path.name, as_version=4)
     assert [output.text for output in outputs(executed) if output.get("name") == "stderr"] == []
-    assert len(re.findall(f"{NOTE} .*small", "".join(output.get("text", "") for output in outputs(executed)))) == 1
+    notes = re.findall(f"{NOTE} .*small", "".join(output.get("text", "") for output in outputs(executed)))
+    states_only_its_own_run = any("answer" in cell.metadata.get("tags", []) for cell in notebook.cells)
+    assert len(notes) == (0 if states_only_its_own_run else 1)
     figures, number = tmp_path / "out" / "figures", path.stem.partition("_")[0]
     assert list(figures.glob("*.png")) and json.loads((figures / f"{number}.parameters.json").read_text())["small"]
     tables = [pd.read_csv(table) for table in figures.glob("*.csv")]
