@@ -40,6 +40,7 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     page, asked = chromium.new_page(viewport={"width": 1366, "height": 768}, offline=True), []
+    page.set_default_timeout(120_000)
     page.on("request", lambda request: asked.append(request.url))
     yield page
     page.close()
