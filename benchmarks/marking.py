@@ -76,5 +76,5 @@ row = {
     "cpu_against_nbgrader_execute": (cpu / STUDENTS) / (nbgrader_cpu / len(SOURCES)),
 }
 table = pd.DataFrame([row])
-table.to_csv(Path(__file__).parent / "results" / "marking.csv", index=False, float_format="%.3g")
+table.to_csv(Path(__file__).parent / "results" / "marking.csv", index=False, float_format="%.4g")
 print(table.to_string(index=False))
