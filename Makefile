@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
 BENCHMARKS := speed scale explain suspects agreement damping layers transformer local \
-	anchors anchors_rare anchors_wide text_anchors marking reproduce
+	anchors anchors_rare anchors_wide text_anchors reading own_scores marking reproduce
 
 .PHONY: reproduce test verify lint lab book assignments grade slides sweep publish bench kronfluence
 

@@ -93,12 +93,13 @@ def notebooks(scratch: Path) -> Iterator[Check]:
 
 
 def scripts() -> Iterator[Check]:
-    """Seed 0 of the differences from the authors' code, on the messages."""
-    from differences import varied
+    """Seed 0 of the differences from the authors' code, and of RIF's two forms, on the messages."""
+    from differences import both_forms, varied
 
     settings = ex.Settings(protocol="authors", backend="closed_form")
-    table = pd.concat(varied(ex.Study(rule, settings).for_rule(), rule) for rule in RULES)
-    yield part_differences(table, "differences")
+    studies = {rule: ex.Study(rule, settings).for_rule() for rule in RULES}
+    yield part_differences(pd.concat(varied(study, rule) for rule, study in studies.items()), "differences")
+    yield part_differences(pd.concat(both_forms(study, rule) for rule, study in studies.items()), "penalty")
 
 
 def sample_of_sweep() -> Iterator[Check]:

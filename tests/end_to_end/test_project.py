@@ -27,7 +27,10 @@ WITH_CODE = [page for page in PAGES if snippets(page) and page.name != "commands
 @pytest.mark.parametrize("page", WITH_CODE, ids=lambda page: page.name)
 def test_a_pages_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    registered, namespace = [(r, dict(r)) for r in (ex.EXPLAINERS, ex.METRICS, ex.DATASETS, ex.MODELS)], {"__name__": "docs"}
+    registered, namespace = (
+        [(r, dict(r)) for r in (ex.EXPLAINERS, ex.METRICS, ex.DATASETS, ex.MODELS)],
+        {"__name__": "docs"},
+    )
     try:
         for snippet in snippets(page):
             exec(snippet, namespace)

@@ -1,82 +1,99 @@
-"""What notebook 07b and the protocol say about the authors' choices, against the committed results."""
+"""The numbers that notebook 07b, the protocol and the replication state about the authors' choices."""
 
-from findings import AS_CODED, result, says
+import pandas as pd
+import pytest
+from findings import AS_CODED, markdown, printed, result, states
 
+from exemplars.experiments.scoring import mean_of_rules
+
+ARTICLE = "docs/replication.md"
 METRICS = ["relevance", "active_domain_per_slot", "overlap", "correctness"]
 NAMES = dict(zip(AS_CODED, ["IF", "DM", "TracIn", "RIF"], strict=True))
 VARIED = result("differences").query("n == 10").pivot_table("value", "difference", ["metric", "explainer"], sort=False)
 CHANGE = (VARIED - VARIED.loc["nothing"]).drop(index="nothing")
 
 
+def two_places(*values):
+    return [f"{value:.2f}" for value in values]
+
+
 def largest_changes(difference):
-    cells = []
     for metric in METRICS:
         changes = CHANGE.loc[difference, metric]
         most = changes.abs().idxmax()
-        cells.append(f"{NAMES[most]} {changes[most]:+.2f}".replace("-", "−") if abs(changes[most]) >= 0.005 else "none")
-    return " | ".join(cells)
+        yield f"{NAMES[most]} {changes[most]:+.2f}".replace("-", "−") if abs(changes[most]) >= 0.005 else "none"
 
 
 def test_each_difference_has_its_effect_beside_it():
-    says("docs/protocol.md", *(f"| {largest_changes(difference)} |" for difference in CHANGE.index))
-    assert len(CHANGE) == 11
+    section = markdown("docs/protocol.md").partition("## Where we still differ")[2].partition("\n## ")[0]
+    rows = [line.strip("| ").split(" | ") for line in section.splitlines() if line.count("|") == 7]
+    assert [row[-4:] for row in rows[2:]] == [list(largest_changes(difference)) for difference in CHANGE.index]
+
+
+def test_rif_with_and_without_the_penalty_on_every_metric():
+    forms = result("penalty")
+    forms = pd.concat([forms.query("dataset == 'InceptionV3, 56 px'"), mean_of_rules(forms)])
+    means = forms.groupby(["metric", "penalty_gradient", "n"])["value"].mean()
+    nearer = []
+    for metric in METRICS:
+        paper = [printed(metric, n)["rif_loss"] for n in (2, 5, 10)]
+        with_it, without = means[metric, True], means[metric, False]
+        states(ARTICLE, *two_places(*paper, *with_it, *without), under="with and without")
+        states("07b", *two_places(without[10], with_it[10]), under="The penalty")
+        if (with_it - paper).abs().sum() < (without - paper).abs().sum():
+            nearer.append(metric)
+    assert nearer == ["overlap", "correctness"]
+    states("07b", *two_places(means["correctness", False, 10], means["correctness", True, 10]), under="07b ·")
 
 
 def test_the_causes_that_the_replication_names():
-    correct = (
-        result("differences").query("metric == 'correctness'").groupby(["difference", "explainer", "n"])["value"].mean()
-    )
-    supporters = correct["supporters only"]
-    says(
-        "docs/replication.md",
-        f"ours falls to {correct['penalty in each gradient', 'rif_loss', 10]:.2f}",
-        f"they get {supporters['if', 2]:.2f} and {supporters['dm', 2]:.2f}",
-        f"with supporters only {supporters['tracin_p', 10]:.2f}",
-    )
+    supporters = result("differences").query("metric == 'correctness' and difference == 'supporters only'")
+    correct = supporters.groupby(["explainer", "n"])["value"].mean()
+    states(ARTICLE, *two_places(correct["if", 2], correct["dm", 2]), under="Differences")
+    states(ARTICLE, *two_places(correct["tracin_p", 10]), under="Differences")
+    intercept = CHANGE.loc["unpenalised intercept", ("relevance", "rif_loss")]
+    states(ARTICLE, *two_places(intercept), under="Differences")
+    states("07b", *two_places(intercept), under="still differ")
 
 
 def test_the_solver():
-    agreement, saved = (result(f"solver_{name}").set_index("solver") for name in ("agreement", "saved_output"))
+    agreement = result("solver_agreement").set_index("solver")
     damped, exact = agreement.loc["a plain damping"], agreement.loc["the exact inverse"]
     assert (damped >= agreement.loc["LiSSA, with other batches"]).all()
-    assert (saved.loc["the exact inverse"] < 0.34 * saved.loc["saved by the authors"]).all()
-    says(
-        "07b",
-        "at {:.2f} and shows {:.0%} of the same".format(*damped),
-        "The exact inverse gets {:.2f} and {:.0%}".format(*exact),
-        "LiSSA gives {:.3f} and {:.3f}".format(*saved.loc["LiSSA"]),
-    )
+    states("07b", "{:.2f} {:.0%}".format(*damped), "{:.2f} {:.0%}".format(*exact))
 
 
-def test_the_two_differences_that_matter():
-    correct, supporters = VARIED["correctness"], CHANGE.loc["supporters only", "correctness"]
-    large = CHANGE["correctness"].abs().max(axis=1) > 0.1
-    assert list(large.index[large]) == ["penalty in each gradient", "supporters only", "all that bear on influence"]
-    assert supporters.max() < 0 and supporters.idxmin() == "tracin_p"
-    together = result("differences").query("dataset == 'sms-rule3' and explainer == 'rif_loss'")
-    shares = together.groupby(["difference", "metric"])["value"].mean()["all that bear on influence"]
-    rif = correct["rif_loss"]
-    says(
-        "07b",
-        f"falls from {rif['nothing']:.2f} to {rif['penalty in each gradient']:.2f}",
-        f"RIF then scores {rif['all that bear on influence']:.2f}",
-        f"are {shares['correctness_of_supporters']:.2f} and {shares['correctness_of_opposers']:.2f}",
-        f"which gave {correct.loc['supporters only', 'tracin_p']:.2f}",
-    )
+def test_the_authors_saved_output():
+    shares = result("solver_saved_output").set_index(["solver", "penalty_gradient"]).sort_index()
+    saved, ours = shares.loc["saved by the authors", True], shares.loc["LiSSA", True]
+    assert ours.sum() == pytest.approx(saved.sum(), abs=0.01)
+    assert (shares.loc["LiSSA", False] > saved).all() and (shares.loc["the exact inverse"] < 0.6 * saved).all(axis=None)
+    their_way = result("differences").query("dataset == 'sms-rule3' and explainer == 'rif_loss'")
+    by_side = their_way.groupby(["difference", "metric"])["value"].mean()["true label"]
+    sides = by_side[["correctness_of_supporters", "correctness_of_opposers"]]
+    states("07b", "{:.3f} {:.3f}".format(*ours), *two_places(*sides))
+
+
+def test_the_difference_that_matters():
+    large = CHANGE["correctness"].abs().max(axis=1).round(2) > 0.05
+    assert list(large.index[large]) == ["supporters only"]
+    assert (CHANGE.loc["supporters only", "correctness"].drop("rif_loss") < 0).all()
+    correct = VARIED["correctness"]
+    states("07b", *two_places(*correct.loc[["nothing", "supporters only"], "rif_loss"]), under="still differ")
+    states("07b", *two_places(correct.loc["supporters only", "tracin_p"]), under="TracIn's")
 
 
 def test_one_change_at_a_time():
     means = result("choices").query("n == 10").pivot_table("value", "choice", ["metric", "explainer"])
     correct, specific = means["correctness"], means["net_correctness"]
-    exact, layers = correct.loc["the exact inverse"], correct.filter(like="two layers", axis=0)
+    layers = correct.filter(like="two layers", axis=0)
     assert specific.loc["two layers", "tracin_p"] < 0.01 and specific.loc["weight of 10", "tracin"] < 0.01
-    says(
-        "07b",
-        f"from {exact['rif_loss']:.2f} to {correct.loc['nothing', 'rif_loss']:.2f}",
-        f"between {correct['if'].min():.2f} and {correct['if'].max():.2f}",
-        f"falls to {exact['rif_loss']:.2f} as coded, and to {exact['rif']:.2f} as published",
-        f"from {correct.loc['nothing', 'tracin_p']:.2f} to {correct.loc['two layers', 'tracin_p']:.2f}",
-        f"as published to {correct.loc['weight of 10', 'tracin']:.2f}",
-        f"gets {layers['tracin_p'].min():.2f} to {layers['tracin_p'].max():.2f}",
-        f"stays at {layers['tracin'].min():.2f} or more",
-    )
+    for figures in (
+        (correct["if"].min(), correct["if"].max()),
+        correct.loc["the exact inverse", ["rif_loss", "rif"]],
+        [correct.loc["largest of either sign", "rif_loss"]],
+        correct.loc[["nothing", "two layers"], "tracin_p"],
+        [correct.loc["weight of 10", "tracin"]],
+    ):
+        states("07b", *two_places(*figures), under="One change")
+    states("07b", *two_places(layers["tracin_p"].min(), layers["tracin_p"].max(), layers["tracin"].min()))

@@ -64,8 +64,3 @@ def states(where, *figures, under=""):
         if all(number in remaining for number in wanted):
             return
     raise AssertionError(f"no paragraph of {where} {under} states {wanted}")
-
-
-def says(where, *phrases):
-    """Each phrase stands in the prose. Build the phrases from `result`, so that a stale figure fails."""
-    assert [phrase for phrase in phrases if phrase not in prose(where)] == [], f"{where} does not say these"
