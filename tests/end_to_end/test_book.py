@@ -173,8 +173,9 @@ def test_the_front_page_opens_with_a_picture_and_the_conclusion_with_its_verdict
     page.goto((book / "index.html").as_uri())
     expect(page.locator("article img").first).to_be_in_viewport(ratio=1)
     page.goto((book / "07_conclusion.html").as_uri())
-    for verdict in (r"✓ \d+ reproduced", r"◐ \d+ in part", r"✗ \d+ not reproduced"):
-        expect(page.get_by_text(re.compile(verdict))).to_be_in_viewport(ratio=1)
+    answer = page.locator("article p", has_text="Answer.").first
+    expect(answer).to_contain_text(re.compile(r"\d+ claims"))
+    expect(answer).to_be_in_viewport(ratio=1)
 
 
 def test_every_page_is_there_and_every_link_and_figure_works(book):

@@ -36,7 +36,7 @@ def test_the_frontier():
 
 
 def test_prices_keep_the_cap():
-    tries = result("local_tries").set_index("merit")
+    tries = result("local_tries").drop(columns="dataset").set_index("merit")
     priced, five = tries.iloc[-1], tries.loc["closeness 5"]
     assert tries.loc["closeness 2", "overlap"] > 0.03 and round(priced["overlap"], 2) == 0.01
     assert priced["overlap"] < five["overlap"] / 2
