@@ -98,7 +98,7 @@ def difference_estimate(values: ArrayLike, others: ArrayLike, seed: int = 0) -> 
     second = mean_estimate(others, seed)
     minus_second = Estimate(-second.value, -second.high, -second.low)
     difference = sum_of_estimates([first, minus_second])
-    return difference._replace(value=round(difference.value, 12) + 0)  # equal means differ by 0, not by rounding
+    return Estimate(*(round(number, 12) + 0 for number in difference))  # equal means differ by 0, not by rounding
 
 
 def paired_estimate(values: ArrayLike, others: ArrayLike, seed: int = 0) -> Estimate:
