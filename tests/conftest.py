@@ -4,6 +4,8 @@ import os
 import numpy as np
 import pytest
 
+from exemplars import paths
+
 # The tests run side by side, one process to a core. torch reads this when it is first imported.
 os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
@@ -19,6 +21,13 @@ def private_folders(tmp_path_factory):
         patch.setenv("EXEMPLARS_CACHE", str(shared / "cache"))
         patch.setenv("EXEMPLARS_OUT", str(tmp_path_factory.mktemp("out")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_run():
+    """`begin` notes a run's folder and parameters for the whole process, and no later test should inherit them."""
+    yield
+    vars(paths.run).update(vars(paths.Run()))
 
 
 @pytest.fixture

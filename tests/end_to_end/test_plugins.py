@@ -27,7 +27,7 @@ def mine(tmp_path, monkeypatch):
 
 
 def test_the_documented_sweep_runs_in_workers(capsys):
-    command = re.search("exemplars (sweep .*)", PAGE)[1].split()
+    command = re.search("^exemplars (sweep .*)", PAGE, re.M)[1].split()
     assert main([*command, "-p", "small", "True", "-p", "n_jobs", "2", "-p", "retrained", "2", "--out", "out"]) == 0
     compared = pd.read_csv("out/figures/sweep_comparison.csv").query("explainer == 'nearest' and n == 5")
     relevance = compared.set_index("metric").loc["relevance"]
