@@ -1,4 +1,4 @@
-"""The time and peak memory of `make reproduce`, cold and warm, and of `make test`, beside an earlier commit's.
+"""The time and peak memory of `make reproduce`, cold and warm, beside an earlier commit's, and of `make test`.
 
 Both versions run in turn in this environment, so they have the same packages. The earlier one is unpacked into a
 temporary folder, with any package that only it pins. A trial with --run or --pytest leaves the saved results alone.
@@ -73,7 +73,8 @@ rows = []
 with tempfile.TemporaryDirectory() as scratch:
     trees = {given.beside: unpack(given.beside, Path(scratch, "earlier")), "now": ROOT}
     for task, cache in [("reproduce", "cold"), ("reproduce", "warm"), *[("test", "cold")] * (not given.no_tests)]:
-        for version, tree in trees.items():
+        compared = trees if task == "reproduce" else {"now": ROOT}  # two versions have other tests
+        for version, tree in compared.items():
             own = Path(scratch, tree.name + "-output")
             commands = {
                 "reproduce": ["exemplars", "run", "--out", str(own / cache), *shlex.split(given.run)],

@@ -14,6 +14,7 @@ TOO_NOISY = (
 )
 _NAMES = {"if": "IF", "dm": "DM", "rif": "RIF", "tracin": "TracIn"}
 _NAMES |= {"rif_loss": "RIF as coded", "tracin_p": "TracIn as coded"}
+_NAMES |= {"local": "`local`", "shortlist": "`shortlist`", "hardest": "`hardest`"}  # not to be read as plain words
 _BASELINES = ["random", "knn"]
 _MEASURES = ["value", "low", "high"]
 _ENOUGH_SEEDS = 3
@@ -115,6 +116,7 @@ def _similar_examples(table: pd.DataFrame) -> str:
     else:
         sentences.append(f"None of them is clearly the best in all {n_seeds} seeds.")
     sentences += [f"At N = {n}, {_name(name)} has {figures(name)}." for name in best]
+    sentences.append("The margin drop is the confidence that the model loses if retrained without the examples.")
 
     strongest = drop["value"].mean().idxmax()
     always_strongest = (drop["value"].idxmax(axis=1) == strongest).all()
@@ -173,8 +175,8 @@ def _three_jobs(table: pd.DataFrame) -> str:
     if _BUILT_ON_INFLUENCE.isdisjoint(table["explainer"]):
         return f"{spot} Notebook 08c measured that on our data sets, and not on this one."
     return (
-        f"{spot} To find the wrong labels behind one and to fix it, use shortlist, the default of "
-        "`exemplars explain`. Notebook 08c measured those three jobs on our data sets, and not on this one."
+        f"{spot} To find the wrong labels behind one and to fix it, use shortlist, the default of the command "
+        "`explain`. Notebook 08c measured those three jobs on our data sets, and not on this one."
     )
 
 

@@ -53,7 +53,7 @@ def test_which_claims_are_firm():
         assert set(contradicted["reading"]) == {"as coded"}
         assert set(contradicted["dataset"]) <= {"dog-fish", "InceptionV3, 160 px"}
     assert stands_under("equally relevant") == everywhere
-    states("07", *about(OUTCOMES, "equally relevant").iloc[0][["held", "cases"]], under="whatever we choose")
+    states("07", *about(OUTCOMES, "equally relevant").iloc[0][["held", "cases"]], under="holds under every set-up")
 
 
 def test_which_choice_decides_each_of_the_others():

@@ -11,12 +11,12 @@ def test_the_choice_of_explainer():
     table, classes = result("own_data"), result("own_classes").set_index("class")
     at = table[table["n"] == 10].pivot_table("value", "explainer", "metric")
     relevance, drop, overlap = at["relevance"], at["margin_drop"], at["overlap"]
-    assert recommend(result("own_seeds"), *np.full((2, 1), -1)).startswith("Use local for")
+    assert recommend(result("own_seeds"), *np.full((2, 1), -1)).startswith("Use `local` for")
     assert relevance.idxmax() == "knn" and set(drop.nlargest(2).index) == {"dm", "if"}
     assert drop["local"] > 2 * drop["knn"] and relevance["dm"] < relevance["random"] + 0.06
     assert overlap[["rif", "local"]].max() < 0.02 < overlap[["if", "dm"]].min()
     answer, _, labels, _, model, *_ = findings_of(ROOT / "notebooks/11_your_own_data.ipynb")
-    assert answer.startswith("example.csv: Use local for") and "each of 5 seeds" in answer
+    assert answer.startswith("Worked example, on SMS messages: Use `local` for") and "each of 5 seeds" in answer
     assert labels.startswith(f"{len(result('own_suspects'))} of 800")
     assert f"{classes['right'].sum()} of {classes['test'].sum()} test rows" in model
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from exemplars.adapters.network import Network, last_linear_call
-from exemplars.adapters.rows import call, forward
+from exemplars.adapters.rows import batches, call, forward
 from exemplars.errors import InputError, check_choice
 from exemplars.models import Inputs, objective
 from exemplars.models.autograd import agrees_with_autograd
@@ -47,6 +47,21 @@ def checked_logits(module: nn.Module, x: Inputs, few: Sequence[int], advice: str
     return logits
 
 
+def refuse_unknown_forward_pass(module: nn.Module, x: Inputs, logits: Tensor) -> None:
+    """Refuse a frozen TransformerEncoder whose fast path changes the `logits`: training may have taken either path."""
+    encoders = [layer for layer in module.modules() if isinstance(layer, nn.TransformerEncoder)]
+    if _is_frozen(module) or not any(_is_frozen(encoder) for encoder in encoders):
+        return
+    with torch.no_grad():
+        on_fast_path = torch.cat([call(module, batch, fast_path=True) for batch in batches(x)])
+    if not _close(on_fast_path, logits):
+        raise InputError(
+            "The model reads a frozen TransformerEncoder at padded positions, which hold zeros under eval() and other "
+            "numbers under train(), so we cannot tell what training saw. If the encoder was in eval(), multiply its "
+            "output by the mask in `forward`. If it was in train(), set its `use_nested_tensor` to False."
+        )
+
+
 def probe(trained: Network, layers: str | Sequence[str] | None) -> None:
     """Settle how features are read, whether the model ends in a plain output layer, and which parameters count."""
     _settle_features(trained)
@@ -59,6 +74,10 @@ def probe(trained: Network, layers: str | Sequence[str] | None) -> None:
         _refuse_probabilities(trained.module, few)
     for parameter in trained.module.parameters():
         parameter.requires_grad_(parameter in chosen)
+
+
+def _is_frozen(module: nn.Module) -> bool:
+    return not any(parameter.requires_grad for parameter in module.parameters())
 
 
 def _close(a: Tensor, b: Tensor) -> bool:

@@ -60,13 +60,13 @@ def batches(x: Inputs) -> Iterator[Inputs]:
     return (x[block] for block in blocks(len(x), batch_size(x)))
 
 
-def call(module: nn.Module, x: Inputs) -> Tensor:
-    """A module's logits for one batch, shaped (rows, logits)."""
+def call(module: nn.Module, x: Inputs, fast_path: bool = False) -> Tensor:
+    """A module's logits for one batch, shaped (rows, logits). `fast_path` allows that of torch's transformer layers."""
     arguments = arguments_of(x)
     parameter = next(module.parameters(), None)
     if parameter is not None:
         arguments = moved(arguments, parameter)
-    with _kernels_of_training():
+    with _kernels_of_training(fast_path):
         output = module(**arguments) if isinstance(arguments, dict) else module(*arguments)
     logits = _logits_in(output, len(x))
     if parameter is not None:
@@ -97,7 +97,7 @@ def moved(given: Any, like: Tensor) -> Any:
 
 
 @contextmanager
-def _kernels_of_training() -> Iterator[None]:
+def _kernels_of_training(fast_path: bool) -> Iterator[None]:
     """Switch off two short cuts that torch takes in evaluation mode.
 
     The fast path of its transformer layers writes zeros at padded positions, so it computes another function than the
@@ -106,7 +106,7 @@ def _kernels_of_training() -> Iterator[None]:
     with _FLAGS:
         had_fast_path = mha.get_fastpath_enabled()
         had_cudnn = cudnn.enabled
-        mha.set_fastpath_enabled(False)
+        mha.set_fastpath_enabled(fast_path and had_fast_path)
         cudnn.enabled = had_cudnn and not torch.is_grad_enabled()
         try:
             yield

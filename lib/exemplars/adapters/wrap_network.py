@@ -13,7 +13,7 @@ from exemplars.adapters.calling import ExplanandaReader, Running, running_copy
 from exemplars.adapters.copies import copied_checkpoints, private_copy
 from exemplars.adapters.network import Network
 from exemplars.adapters.output_layer import Known, check_output_layer
-from exemplars.adapters.probing import probe
+from exemplars.adapters.probing import probe, refuse_unknown_forward_pass
 from exemplars.adapters.refitting import Train, refit_by
 from exemplars.adapters.rows import moved
 from exemplars.adapters.sources import Source, source
@@ -52,6 +52,7 @@ def wrap_network(
     labels = checks.as_labels(y, len(given.rows))
 
     running = running_copy(model, given, checks.check_dtype(dtype), check_device(device))
+    refuse_unknown_forward_pass(running.module, running.rows, running.logits)
     outputs = running.logits.shape[1]
     names = _class_names(model, labels, classes, max(2, outputs))
     positions = checks.positions_in(names, labels).to(running.logits.device)

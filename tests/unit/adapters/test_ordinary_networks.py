@@ -1,5 +1,7 @@
 """Ordinary ways to write a torch model, each against plain autograd on the model as it was given."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -44,6 +46,11 @@ class Encoder(nn.Module):
 
     def forward(self, x):
         return self.out(self.encoder(self.words(x), src_key_padding_mask=x == 0).mean(1))
+
+
+class MaskedEncoder(Encoder):
+    def forward(self, x):
+        return self.out((self.encoder(self.words(x), src_key_padding_mask=x == 0) * (x != 0)[..., None]).mean(1))
 
 
 MODELS = {
@@ -93,6 +100,25 @@ def test_a_padded_transformer_is_the_function_that_was_trained(layers):
     parameters = [*(model if layers == "all" else model.out).parameters()]
     assert_influence_is_plain(trained, TOKENS, plain_tracin(model, parameters, TOKENS))
     assert torch.backends.mha.get_fastpath_enabled()
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested tensors")
+def test_a_frozen_transformer_is_refused_until_its_padding_is_settled():
+    model = Encoder()
+    model.words.requires_grad_(False)
+    model.encoder.requires_grad_(False)
+    in_train = model.train()(TOKENS).detach()
+    in_eval = model.eval()(TOKENS).detach()
+    assert not torch.allclose(in_train, in_eval, atol=0.01)
+    with pytest.raises(ex.InputError, match="cannot tell what training saw"):
+        ex.wrap(model, TOKENS, Y)
+
+    masked = deepcopy(model)
+    masked.__class__ = MaskedEncoder
+    model.encoder.use_nested_tensor = False
+    for settled, logits in [(model, in_train), (masked, in_eval)]:
+        losses = nn.functional.cross_entropy(logits, Y, reduction="none")
+        np.testing.assert_allclose(ex.wrap(settled, TOKENS, Y).losses(), losses, atol=1e-5)
 
 
 def test_a_model_that_changes_when_gradients_are_off_is_refused():
