@@ -21,8 +21,11 @@ class Wrapped(Trained):
     damping: float | None = None
     influence_refusal: str = ""
 
-    call = staticmethod(rows.call)
     forward = staticmethod(rows.forward)
+
+    @staticmethod
+    def call(module: nn.Module, x: Inputs) -> Tensor:
+        return rows.call(module, x)
 
     def inputs(self, x: Data) -> Inputs:
         checked = x if isinstance(x, rows.Rows) else self.read(x)
