@@ -10,7 +10,7 @@ from jupyter_client.manager import KernelManager
 
 @contextmanager
 def started(variables: Mapping[str, str]) -> Iterator[KernelManager]:
-    """A running kernel with these extra environment variables. It is started and shut down as papermill would."""
+    """A running kernel with these extra environment variables. It is started as papermill would start it."""
     kernel = KernelManager(
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),  # with no installed kernel in sight, it is this Python
         transport_encryption="auto",
@@ -20,5 +20,8 @@ def started(variables: Mapping[str, str]) -> Iterator[KernelManager]:
     try:
         yield kernel
     finally:
-        if kernel.has_kernel:
-            kernel.shutdown_kernel(now=not kernel.is_alive())
+        if kernel.is_alive():
+            # `shutdown_kernel` would first interrupt it, which a kernel that is still replying logs as an error.
+            kernel.request_shutdown()
+            kernel.finish_shutdown()
+        kernel.cleanup_resources()
