@@ -19,7 +19,7 @@ SOLUTION = re.compile(  # its code, and the block that shows its output
     re.S,
 )
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-_OPTIONS_OF_BEGIN = ("settings", "notebook", "prose_describes_defaults")
+_OPTIONS_OF_BEGIN = ("settings", "notebook", "prose_describes_defaults", "unused")
 
 
 def find(names: Sequence[str]) -> list[Path]:

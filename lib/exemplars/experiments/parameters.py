@@ -63,6 +63,7 @@ def begin(
     settings: bool = True,
     notebook: str = "",
     prose_describes_defaults: bool = True,
+    unused: Collection[str] = (),
     **further: object,
 ) -> "Settings | None":
     """Check a notebook's parameters, and give its run a folder. Call it once, after the parameters cell.
@@ -80,6 +81,9 @@ def begin(
         The number of the project's notebook that this is, or a name for yours. It names the run's folder.
     prose_describes_defaults : bool, default True
         Pass False if the notebook's text states no result, so that other parameters need no note.
+    unused : collection of str, optional
+        Settings that have no effect in this notebook, such as "model" where it trains its own. If one is given, the
+        notebook says so, and its files are not labelled with it.
     **further
         More parameters, each with its default. They become globals, like those of the parameters cell.
 
@@ -115,6 +119,11 @@ def begin(
     given = {name: variables[name] for name in defaults if name in variables}
     if "model" not in listed | injected and not isinstance(given.get("model", ""), str):
         del given["model"]  # a common name for the notebook's own network, which is no setting
+    for name in unused:
+        if name in listed | injected:
+            print(f"The setting `{name}` has no effect in this notebook.")
+        given.pop(name, None)
+        injected.pop(name, None)
 
     chosen = None
     values = dict(given)

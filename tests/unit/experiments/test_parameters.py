@@ -92,6 +92,14 @@ def test_a_notebooks_own_model_is_not_the_setting():
     assert ex.begin({"model": object()}).model == ex.Settings().model and paths.run.given == {}
 
 
+def test_a_setting_that_the_notebook_does_not_use_labels_nothing(capsys):
+    settings, _ = begin("l2 = 5\nseed = 1", unused=["l2"])
+    assert settings == ex.Settings(seed=1, sizes=[2, 5])
+    assert notes(capsys) == ["The setting `l2` has no effect in this notebook.", f"{NOTE} seed."]
+    plots.save_table(pd.DataFrame({"value": [1]}), "mine")
+    assert list(pd.read_csv(paths.figures_dir() / "mine.csv")) == ["value", "seed"]
+
+
 def test_prose_that_describes_no_run_gets_no_note_and_the_run_is_still_labelled(capsys):
     begin("seed = 1", notebook="mine", prose_describes_defaults=False)
     assert notes(capsys) == [] and paths.run.folder.startswith("runs/mine-seed=1-")
