@@ -56,9 +56,12 @@ def test_retraining_survives_a_worker_that_is_stopped_part_way(cluster, blobs):
     np.testing.assert_array_equal(parallel, retrain(trained, keep).margins(t))
 
 
-def test_a_malformed_address_is_named():
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_named_and_leaves_no_client_open(address):
+    before = set(threading.enumerate())
     with pytest.raises(ex.InputError, match="No Dask scheduler"):
-        run_jobs(abs, [1], "Jobs", scheduler="nonsense://127.0.0.1")
+        run_jobs(abs, [1], "Jobs", scheduler=address)
+    assert "IO loop" not in [thread.name for thread in set(threading.enumerate()) - before]
 
 
 def test_a_cluster_of_one_thread_does_the_work_and_one_of_none_is_named(monkeypatch):

@@ -57,11 +57,16 @@ def _on_cluster(jobs: Sequence[Callable[[], Result]], address: str) -> Iterator[
     """
     try:
         from distributed import Client
-
-        client = Client(address, timeout=10)
     except ImportError as error:
         raise InputError("`scheduler` needs Dask: install this project with its `dask` extra.") from error
+
+    # Made in two steps, so that one that fails to connect can be closed. Left to the garbage collector, it may be
+    # closed while the next one starts, and the two then wait for the same lock for ever.
+    client = Client.__new__(Client)
+    try:
+        Client.__init__(client, address, timeout=10)
     except (OSError, ValueError) as error:
+        client.close()
         raise InputError(f"No Dask scheduler answers at {address!r} ({error}).") from error
     with client:
         try:
