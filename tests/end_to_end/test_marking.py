@@ -310,4 +310,5 @@ def test_ctrl_c_keeps_what_is_done_and_leaves_nothing_running(tmp_path):
     assert grader.returncode == 130 and "Stopped" in said and "Traceback" not in said
     (row,) = rows_of(tmp_path / "grades.csv")
     assert row["marks"] == "7" and (tmp_path / row["feedback"]).exists()
-    assert workers and not any(worker.is_running() for worker in workers)
+    _, left = psutil.wait_procs(workers, timeout=5)  # Python's own resource tracker ends a moment after its parent
+    assert workers and all(each.status() == psutil.STATUS_ZOMBIE for each in left)

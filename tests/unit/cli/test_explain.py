@@ -138,7 +138,8 @@ def test_mistakes_alone_and_what_retraining_without_their_supporters_does(capsys
     table[60:].to_csv("new.csv", index=False)
     command = ["explain", "old.csv", "--label", "kind", "--test", "new.csv", "--wrong", "--what-if"]
     assert main([*command, "--out", "why.csv"]) == 0
-    why, x = pd.read_csv("why.csv"), StandardScaler().fit(table[["a", "b"]][:60]).transform(table[["a", "b"]])
+    why = pd.read_csv("why.csv", float_precision="round_trip")
+    x = StandardScaler().fit(table[["a", "b"]][:60]).transform(table[["a", "b"]])
 
     def logits(kept):
         return LogisticRegression(C=1 / (1e-4 * 60), tol=1e-10).fit(x[kept], KIND[kept]).decision_function(x)
