@@ -37,6 +37,8 @@ def differences(fresh: pd.DataFrame, stored: pd.DataFrame) -> list[str]:
     """A line for each column in which two tables differ, row by row."""
     if list(fresh) != list(stored) or len(fresh) != len(stored) or fresh.empty:
         return [f"{len(fresh)} rows of {list(fresh)} against {len(stored)} committed rows of {list(stored)}"]
+    if "chance_wrong" in fresh:  # a ranking of suspects, most of whose rows nearly tie: match them by name
+        fresh, stored = (table.sort_values("origin", ignore_index=True) for table in (fresh, stored))
     allowed = np.where(fresh.isin(["dm", "spot"]).any(axis=1), FOR_NEAR_TIES, TOLERANCE)
     found = []
     for column in fresh:
