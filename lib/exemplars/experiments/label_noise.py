@@ -27,6 +27,7 @@ def judge_labels(x: np.ndarray, y: np.ndarray, copies: np.ndarray) -> dict[str, 
     """
     from sklearn.kernel_approximation import Nystroem
 
+    x = x.astype(float)  # the kernel's root magnifies the rounding of single precision
     x = (x - x.mean(axis=0)) / (np.sqrt(x.var(axis=0).sum()) or 1)
     kernel = Nystroem(gamma=0.5, n_components=min(_WIDTH, len(x)), random_state=0)
     one_hot = np.eye(y.max() + 1)[y]

@@ -84,3 +84,11 @@ def test_copies_may_be_numbered_as_in_a_larger_table():
     rng = np.random.default_rng(0)
     x, y, copies = rng.normal(size=(40, 3)), np.arange(40) % 2, np.arange(40) // 4
     np.testing.assert_array_equal(judge_labels(x, y, 100 * copies)["chance"], judge_labels(x, y, copies)["chance"])
+
+
+def test_features_in_single_precision_are_judged_as_in_double():
+    rng = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    x = (rng.normal(size=(200, 5)) + y[:, None]).astype(np.float32)
+    single, double = (judge_labels(rows, y, np.arange(200))["share"] for rows in (x, x.astype(float)))
+    np.testing.assert_allclose(single, double, atol=1e-9)
