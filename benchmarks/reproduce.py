@@ -85,8 +85,9 @@ with tempfile.TemporaryDirectory() as scratch:
         table = pd.DataFrame(rows)
         table["ratio"] = table["seconds"] / table.groupby(["task", "cache"])["seconds"].transform("first")
         print(table.round(2).to_string(index=False), flush=True)
-        if not (given.run or given.pytest):
-            table.round(2).to_csv(ROOT / "benchmarks" / "results" / "reproduce.csv", index=False)
+
+if not (given.run or given.pytest):  # only now, since the tests hold the docs to the saved table
+    table.round(2).to_csv(ROOT / "benchmarks" / "results" / "reproduce.csv", index=False)
 
 if table["exit_status"].any():
     sys.exit("A command failed, so its time is not that of a whole run.")
