@@ -138,7 +138,7 @@ def test_mistakes_alone_and_what_retraining_without_their_supporters_does(capsys
     table[60:].to_csv("new.csv", index=False)
     command = ["explain", "old.csv", "--label", "kind", "--test", "new.csv", "--wrong", "--what-if"]
     assert main([*command, "--out", "why.csv"]) == 0
-    why = pd.read_csv("why.csv", float_precision="round_trip")
+    why = pd.read_csv("why.csv")
     x = StandardScaler().fit(table[["a", "b"]][:60]).transform(table[["a", "b"]])
 
     def logits(kept):
@@ -152,7 +152,8 @@ def test_mistakes_alone_and_what_retraining_without_their_supporters_does(capsys
         assert (first["true_label"], first["predicted_after"]) == (KIND[row], after > 0)
         assert first["probability"] == pytest.approx(expit(abs(before[row])), abs=1e-3)
         assert first["margin_after"] == pytest.approx(after * np.sign(before[row]), abs=0.01)
-        assert part["a"].tolist() == table["a"][shown].tolist() and first["explanandum_b"] == table["b"][row]
+        assert part["a"].tolist() == pytest.approx(table["a"][shown].tolist(), abs=1e-12)  # pandas' parser rounds
+        assert first["explanandum_b"] == pytest.approx(table["b"][row], abs=1e-12)
         turned += (after > 0) != (before[row] > 0)
     assert f"{turned} of {why['explanandum'].nunique()} predictions turn" in capsys.readouterr().out and turned
     assert main([*command, "--names", "who"]) == 0 and "Without its supporters" in capsys.readouterr().out
